@@ -1,0 +1,1 @@
+"""Step 2: where a frame lies, relative to frames seen before."""

@@ -1,0 +1,35 @@
+"""The interface that both aligners implement."""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from stitch_inferencer_ros.arrays import Image, Mask, Matrix
+
+Features = TypeVar("Features")
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    current_to_reference: Matrix  # finite, in frame pixels
+    matches: int
+    inliers: int
+    residual_px: float  # root mean square over the inliers
+
+
+class Aligner(Protocol[Features]):
+    backends: dict[str, str]
+
+    def look_ahead(self, image: Image) -> None:
+        """Start whatever needs no mask, so that it can run beside the mask networks. Calling it is optional."""
+
+    def describe(self, image: Image, tissue: Mask) -> Features:
+        """What is kept of a frame to align it. Only pixels where `tissue` is non-zero may count."""
+
+    def can_align(self, features: Features) -> bool:
+        """Whether the frame shows enough to be aligned at all."""
+
+    def align(self, current: Features, reference: Features, guess: Matrix) -> Alignment | None:
+        """None if the frames cannot be aligned. `guess` is about where `current_to_reference` is expected."""
+
+    def search(self, current: Features, reference: Features) -> Alignment | None:
+        """Like `align`, for frames that may be far apart or unrelated: a wrong answer is worse than none."""

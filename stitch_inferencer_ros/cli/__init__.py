@@ -1,0 +1,1 @@
+"""The stitch-inferencer command, one module per subcommand."""

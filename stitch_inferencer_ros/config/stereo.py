@@ -1,0 +1,7 @@
+"""Settings of stereo targets."""
+
+from stitch_inferencer_ros.config.section import Section
+
+
+class StereoConfig(Section):
+    pass

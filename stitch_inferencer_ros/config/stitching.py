@@ -1,0 +1,58 @@
+"""Settings of the stitcher."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from stitch_inferencer_ros.config.section import ADJUSTABLE, Section
+
+
+class AlignConfig(Section):
+    aligner: Literal["flow", "lightglue"] = "flow"
+    """Sparse optical flow with a robust fit, or ALIKED and LightGlue with a confidence-weighted DLT."""
+    working_side_px: int = Field(432, ge=128, le=2048)
+    """The flow aligner works on frames reduced to this longer side."""
+    max_keypoints: int = Field(2048, ge=16, le=3840)
+    """The most ALIKED keypoints taken from a frame."""
+    max_keyframes: int = Field(48, ge=0, le=1000)
+    """How many old frames are kept to align to. With 0 the map drifts and cannot be found again."""
+    lost_timeout_s: float = Field(10.0, ge=0, le=86400, json_schema_extra=ADJUSTABLE)
+    """How long to look for the old map before starting a new epoch. With 0, one unplaced frame starts it."""
+    flow_filter: Literal["never", "when_tracking", "always"] = "never"
+    """When to drop keypoints whose optical flow is over two sigma from the frame's mean."""
+    flow_source: Literal["dis", "neuflow"] = "dis"
+    """The optical flow behind that filter: OpenCV's DIS, or NeuFlow v2, which you install."""
+
+
+class PanoramaConfig(Section):
+    canvas_scale: float = Field(1.0, ge=0.1, le=2)
+    """Canvas pixels per frame pixel. The canvas is three frames wide and high at any scale."""
+    scroll: bool = True
+    """Move the canvas along when the frame nears its edge."""
+    seam_px: int = Field(0, ge=0, le=1000, json_schema_extra=ADJUSTABLE)
+    """The old canvas fades out over this distance inside the tissue. With 0, new pixels replace old ones."""
+    margin_px: int = Field(8, ge=0, le=200, json_schema_extra=ADJUSTABLE)
+    """Tissue this close to a tool or the border is shown but not stored. Given for 480 rows; grows with the frame."""
+    blur_gate: Literal["relative", "laplacian"] = "relative"
+    """Judge blur by the tissue's sharpness against recent frames, or by the whole frame's Laplacian variance."""
+    min_relative_sharpness: float = Field(0.5, ge=0, le=1, json_schema_extra=ADJUSTABLE)
+    """The `relative` gate stores no frame with less than this share of the recent sharpness."""
+    min_laplacian_variance: float = Field(30.0, ge=0, le=10000, json_schema_extra=ADJUSTABLE)
+    """The `laplacian` gate stores no frame below this."""
+    follow_tissue: bool = True
+    """Move remembered tissue with the live tissue around it."""
+    match_light: bool = True
+    """Give remembered tissue the light and colour of the live tissue around it."""
+    max_age_s: float = Field(60.0, ge=0, le=86400, json_schema_extra=ADJUSTABLE)
+    """Tissue unseen for longer counts as unknown. With 0 it never expires."""
+    max_side_px: int = Field(1280, ge=64, le=8192)
+    """The published panorama is reduced to this longer side. Saved ones are not."""
+
+
+class RoiConfig(Section):
+    kind: Literal["frame", "internal", "external", "entire"] = Field("frame", json_schema_extra=ADJUSTABLE)
+    """What a model sees: the filled frame with a margin, or one of the paper's three crops of the canvas."""
+    max_margin: float = Field(0.125, ge=0, le=1, json_schema_extra=ADJUSTABLE)
+    """The most memory that `frame` adds on each side, as a share of the frame's shorter side."""
+    max_side_px: int = Field(2560, ge=64, le=8192, json_schema_extra=ADJUSTABLE)
+    """A crop of the canvas is reduced to this longer side, and `frame` grows no margin beyond it."""

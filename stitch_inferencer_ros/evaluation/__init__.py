@@ -1,0 +1,1 @@
+"""Does stitching help? Data set readers, metrics and the report."""

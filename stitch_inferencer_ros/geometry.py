@@ -1,0 +1,92 @@
+"""Homographies and rectangles, in the conventions of `arrays`."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Matrix, Points, Size
+
+
+def translation(x: float, y: float) -> Matrix:
+    return np.array([[1.0, 0, x], [0, 1, y], [0, 0, 1]])
+
+
+def resizing(source: Size, target: Size) -> Matrix:
+    """Where a pixel goes when its image is resized: the outer edges meet, not the first pixels' centres."""
+    x, y = target[0] / source[0], target[1] / source[1]
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+
+
+def unknown_matrix() -> Matrix:
+    return np.full((3, 3), np.nan)
+
+
+def transform(a_to_b: Matrix, points: Points) -> Points:
+    projected = np.asarray(points, float) @ a_to_b[:, :2].T + a_to_b[:, 2]
+    return projected[..., :2] / projected[..., 2:]
+
+
+def centre_of(size: Size) -> Points:
+    return (np.array(size) - 1) / 2
+
+
+def corners_of(size: Size) -> Points:
+    """The corner pixels' centres, clockwise from the top left."""
+    return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(size) - 1)
+
+
+def jacobian(a_to_b: Matrix, point: Points) -> Matrix:
+    """The 2 x 2 linear map that the homography amounts to around a point."""
+    depth = a_to_b[2, :2] @ point + a_to_b[2, 2]
+    return (a_to_b[:2, :2] - np.outer(transform(a_to_b, point), a_to_b[2, :2])) / depth
+
+
+def local_scale(a_to_b: Matrix, point: Points) -> float:
+    return math.sqrt(abs(np.linalg.det(jacobian(a_to_b, point))))
+
+
+class Rect(NamedTuple):
+    """Whole pixels; `right` and `bottom` are just outside."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def of(cls, size: Size) -> "Rect":
+        return cls(0, 0, *size)
+
+    @classmethod
+    def around(cls, points: Points) -> "Rect":
+        low, high = np.floor(points.min(axis=0) + 0.5), np.ceil(points.max(axis=0) + 0.5)
+        return cls(int(low[0]), int(low[1]), int(high[0]), int(high[1]))
+
+    @property
+    def size(self) -> Size:
+        return self.right - self.left, self.bottom - self.top
+
+    @property
+    def empty(self) -> bool:
+        return min(self.size) <= 0
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def corners(self) -> Points:
+        return corners_of(self.size) + np.array(self[:2])
+
+    def grown(self, margin: int) -> "Rect":
+        return Rect(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
+
+    def moved(self, x: int, y: int) -> "Rect":
+        return Rect(self.left + x, self.top + y, self.right + x, self.bottom + y)
+
+    def __and__(self, other: "Rect") -> "Rect":
+        return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def __or__(self, other: "Rect") -> "Rect":
+        return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))

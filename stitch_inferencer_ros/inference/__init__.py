@@ -1,0 +1,1 @@
+"""Step 5: run a segmenter or tracker on the ROI, and map its answer back to the frame."""

@@ -1,0 +1,1 @@
+"""Step 1: which pixels of a frame are not tissue."""

@@ -1,0 +1,1 @@
+"""Getting pictures in and results out: videos, folders, bags, drawings and the phantom."""

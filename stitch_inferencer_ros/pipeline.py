@@ -1,0 +1,136 @@
+"""The whole method for one eye."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Image, Mask, Matrix, size_of
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.frames import MAX_PIXELS, Frame
+from stitch_inferencer_ros.inference.segmentation import Segmenter
+from stitch_inferencer_ros.inference.tracking import Tracking
+from stitch_inferencer_ros.masking.masker import Masker
+from stitch_inferencer_ros.panorama.stitcher import Stitcher
+from stitch_inferencer_ros.targets import Box, FrameTargets, Target
+from stitch_inferencer_ros.views import Status, View
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Everything about one frame. Images and coordinates are the frame's own."""
+
+    frame: Frame
+    view: View
+    tool_free: Image
+    labels: Mask | None  # None without a segmenter
+    targets: tuple[Target, ...]
+    stage_ms: dict[str, float]
+
+    @property
+    def status(self) -> Status:
+        return self.view.placement.status
+
+    @property
+    def frame_to_map(self) -> Matrix:
+        return self.view.placement.frame_to_map
+
+    @property
+    def latency_ms(self) -> float:
+        return sum(self.stage_ms.values())
+
+
+class Pipeline:
+    """Give it one camera's frames, in order."""
+
+    def __init__(self, config: Config | None = None, *, masks_given: bool = False) -> None:
+        """With `masks_given`, every frame brings its tool mask, and no mask network is loaded."""
+        self.config = config = config or Config()
+        self._masker = Masker(config, masks_given=masks_given)
+        self._stitcher = Stitcher(config)
+        self._segmenter = Segmenter(config) if config.segmentation.model else None
+        self._tracking = Tracking(config)
+        self._answers: list[FrameTargets] = []
+
+    def process(self, frame: Frame | Image) -> Result:
+        """A tracker that answers in batches leaves `targets` empty here; `stream` waits for it."""
+        frame = _checked(frame)
+        stage_ms: dict[str, float] = {}
+        with _timed(stage_ms, "mask"):
+            self._stitcher.look_ahead(frame.image)
+            mask = self._masker(frame.image, frame.tool_mask)
+        with _timed(stage_ms, "stitch"):
+            view, tool_free = self._stitcher.add(frame.image, mask, frame.stamp_ns)
+        with _timed(stage_ms, "segment"):
+            labels = self._segmenter(view) if self._segmenter else None
+        with _timed(stage_ms, "track"):
+            self._answers = self._tracking.update(view)
+        targets = next((a.targets for a in self._answers if a.sequence == view.placement.sequence), ())
+        return Result(frame, view, tool_free, labels, targets, stage_ms)
+
+    def stream(self, frames: Iterable[Frame | Image]) -> Iterator[Result]:
+        """One result per frame, in order, each as soon as its targets are known."""
+        waiting: deque[Result] = deque()
+        for frame in frames:
+            waiting.append(self.process(frame))
+            yield from _answered(waiting, self._answers)
+        yield from _answered(waiting, self._tracking.flush())
+
+    def add_target(self, x: float, y: float, width: float = 0.0, height: float = 0.0, target_id: int = 0) -> int:
+        """Track a point or box, centred on (x, y) of the latest frame, or of the first if none came yet."""
+        self._stitcher.prepare_for_tracking()
+        return self._tracking.add(Box(x, y, width, height), target_id=target_id)
+
+    def remove_target(self, target_id: int) -> None:
+        self._tracking.remove(target_id)
+
+    def reset(self) -> None:
+        """Forget the map: the next frame starts a new epoch."""
+        self._stitcher.reset()
+
+    def panorama(self) -> Image | None:
+        """The stitched region at the canvas's resolution, or None while there is none."""
+        return self._stitcher.panorama()
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self._segmenter.class_names if self._segmenter else ()
+
+    @property
+    def class_colours(self) -> tuple[tuple[int, int, int], ...]:
+        return self._segmenter.class_colours if self._segmenter else ()
+
+    @property
+    def backends(self) -> dict[str, str]:
+        """What really runs each part, and on which device."""
+        stages = (self._masker, self._stitcher, self._segmenter, self._tracking)
+        return {part: backend for stage in stages if stage for part, backend in stage.backends.items()}
+
+
+def _checked(given: Frame | Image) -> Frame:
+    frame = given if isinstance(given, Frame) else Frame(given)
+    image = frame.image
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,):
+        found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise InputError(f"a frame must be an H x W x 3 array of uint8, not {found}")
+    width, height = size_of(image)
+    if not 0 < width * height <= MAX_PIXELS:
+        raise InputError(f"a frame of {width} x {height} is empty or larger than 8K")
+    return frame if image.flags.c_contiguous else replace(frame, image=np.ascontiguousarray(image))
+
+
+def _answered(waiting: deque[Result], answers: list[FrameTargets]) -> Iterator[Result]:
+    for answer in answers:
+        if waiting and waiting[0].view.placement.sequence == answer.sequence:
+            yield replace(waiting.popleft(), targets=answer.targets)
+
+
+@contextmanager
+def _timed(stage_ms: dict[str, float], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    stage_ms[stage] = 1000 * (time.perf_counter() - start)

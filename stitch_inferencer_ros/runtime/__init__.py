@@ -1,0 +1,1 @@
+"""Devices, weights, and running a network."""

@@ -1,0 +1,1 @@
+"""Training tool and anatomy segmenters."""

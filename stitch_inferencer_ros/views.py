@@ -1,0 +1,48 @@
+"""What the stitcher says about one frame."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size
+
+
+class Status(StrEnum):
+    STARTED = auto()  # the first frame of a new epoch
+    TRACKING = auto()
+    REANCHORED = auto()
+    RELOCALISED = auto()
+    BLURRED = auto()  # placed, not stored
+    LOST = auto()  # not placed
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Where a frame lies. The matrices are NaN while it is lost.
+
+    For frames s and t of one epoch, `inv(t.frame_to_map) @ s.frame_to_map` takes a pixel of s to t.
+    """
+
+    sequence: int  # counts the frames that the stitcher was given, from 0
+    epoch: int
+    status: Status
+    time_s: float  # stream time; only its differences mean anything
+    frame_size: Size
+    canvas_size: Size
+    frame_to_map: Matrix
+    frame_to_canvas: Matrix
+    frame_to_panorama: Matrix  # into the reduced panorama as it stands after this frame
+    matches: int = 0
+    inliers: int = 0
+    residual_px: float = 0.0
+    sharpness: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """All that a model needs for one frame."""
+
+    placement: Placement
+    roi: Image  # live and remembered tissue; black where nothing is known
+    frame_to_roi: Matrix
+    age_s: Array  # float32, the ROI's extent at a reduced size: 0 is live, infinity unknown
+    mask: Mask  # at frame size, with the values of `frames`
