@@ -1,0 +1,91 @@
+"""The black around the scope's view. Each frame is judged on its own, since real circles wander and zoom."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, size_of
+from stitch_inferencer_ros.frames import BORDER, TISSUE
+from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.masking.ellipse import Ellipse, fit_ellipse
+from stitch_inferencer_ros.masking.rim import LINES, Rim, scan_rim
+
+PAPER_THRESHOLD = 15
+
+
+def robust_border(image: Image) -> Mask:
+    """BORDER outside the scope's circle and on black bars, and everywhere in a black frame."""
+    mask = np.full(image.shape[:2], BORDER, np.uint8)
+    rim = scan_rim(image)
+    if len(rim.points) < LINES // 2:
+        return mask
+    tolerance_px = max(1.5, min(mask.shape) / 300)
+    box, on_bar = _inside_bars(rim, Rect.of(size_of(image)), tolerance_px)
+    if box.empty:
+        return mask
+    ellipse = fit_ellipse(replace(rim, is_step=rim.is_step & ~on_bar), tolerance_px)
+    if ellipse:
+        _clear_ellipse(mask, box, ellipse, _inset_px(rim.softness_px[ellipse.on_rim]) + tolerance_px / 2)
+    else:
+        mask[box.slices] = TISSUE
+    return mask
+
+
+def paper_border(image: Image) -> Mask:
+    """BORDER outside an ellipse fitted to the outline of the pixels with grey over 15."""
+    mask = np.full(image.shape[:2], BORDER, np.uint8)
+    lit = cv2.threshold(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), PAPER_THRESHOLD, 255, cv2.THRESH_BINARY)[1]
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not outlines:
+        return mask
+    outline = max(outlines, key=cv2.contourArea)[:, 0]
+    # The frame's own edge is no part of the scope's ellipse.
+    free = outline[((outline > 0) & (outline < np.array(size_of(image)) - 1)).all(axis=1)]
+    if len(free) < 5:
+        return no_border(image) if len(free) < len(outline) else mask
+    ellipse = cv2.fitEllipse(free)
+    if not np.isfinite(ellipse[1]).all() or max(ellipse[1]) > 10 * max(mask.shape):
+        return no_border(image)
+    cv2.ellipse(mask, ellipse, TISSUE, cv2.FILLED)
+    # A dark patch in a frame with no round border fits an ellipse that leaves most of the picture out.
+    kept = cv2.countNonZero(cv2.subtract(lit, mask * (255 // BORDER)))
+    return mask if kept > cv2.countNonZero(lit) / 2 else no_border(image)
+
+
+def no_border(image: Image) -> Mask:
+    return np.full(image.shape[:2], TISSUE, np.uint8)
+
+
+def _inside_bars(rim: Rim, frame: Rect, tolerance_px: float) -> tuple[Rect, Array]:
+    """The frame less its pillar or letter boxes, and which of the rim's points lie on these."""
+    inward = np.where(rim.side % 2, -1, 1)
+    place = inward * np.where(rim.side < 2, rim.points[:, 0], rim.points[:, 1])
+    deeper, same_side = place - place[:, None], rim.side == rim.side[:, None]
+    in_line = same_side & rim.is_step & (np.abs(deeper) <= tolerance_px / 1.5)
+    outside = same_side & (deeper < -2 * tolerance_px)
+    support = in_line.sum(axis=1) - outside.sum(axis=1)
+
+    limits, on_bar = [frame.left, frame.right, frame.top, frame.bottom], np.zeros_like(rim.is_step)
+    for side in set(rim.side[support >= LINES // 4].tolist()):
+        members = in_line[np.where(rim.side == side, support, 0).argmax()]
+        first = math.ceil(place[members].max() + _inset_px(rim.softness_px[members]))
+        limits[side] = 1 - first if side % 2 else first
+        on_bar |= members
+    left, right, top, bottom = limits
+    return Rect(left, top, right, bottom) & frame, on_bar
+
+
+def _inset_px(softness_px: Array) -> float:
+    """How far inside a step's middle the picture has its full brightness."""
+    return 0.5 + float(np.sort(softness_px)[len(softness_px) // 2])
+
+
+_TURN = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+_UNIT_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
+
+
+def _clear_ellipse(mask: Mask, box: Rect, ellipse: Ellipse, inset_px: float) -> None:
+    outline = ellipse.centre - box[:2] + np.maximum(ellipse.radii - inset_px, 0) * _UNIT_CIRCLE
+    cv2.fillConvexPoly(mask[box.slices], np.rint(outline).astype(np.int32), TISSUE)
