@@ -1,0 +1,65 @@
+"""Which device networks run on. What was asked for and is missing is an error, never a reason to use another."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from stitch_inferencer_ros.config.runtime import RuntimeConfig
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.runtime.threads import thread_count
+
+if TYPE_CHECKING:
+    import torch
+
+ONNX_CUDA = "CUDAExecutionProvider"
+
+
+def require(package: str, purpose: str) -> None:
+    """Refuse `purpose` unless a package of the `torch` extra is installed."""
+    if find_spec(package) is None:
+        raise InputError(f"{purpose} needs the {package} package: install stitch_inferencer_ros with its `torch` extra")
+
+
+def check_runtime(runtime: RuntimeConfig) -> None:
+    """Refuse a GPU or a back end that this machine lacks, even if no network turns out to need it."""
+    if runtime.backend == "tensorrt":
+        torch_device(runtime, "runtime.backend=tensorrt")
+    elif runtime.device == "cuda" and not (onnx_has_cuda() or _torch_has_cuda()):
+        raise InputError("runtime.device=cuda: neither torch nor ONNX Runtime finds a CUDA GPU")
+
+
+def torch_device(runtime: RuntimeConfig, purpose: str) -> "torch.device":
+    """Import and set up torch. `purpose` names what needs it, for the error."""
+    if runtime.backend == "tensorrt":
+        _check_tensorrt(runtime)
+    require("torch", purpose)
+    import torch
+
+    torch.set_num_threads(thread_count(runtime))
+    if runtime.device != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if runtime.device == "cuda":
+        raise InputError(f"runtime.device=cuda: torch {torch.__version__} finds no CUDA GPU")
+    return torch.device("cpu")
+
+
+def onnx_has_cuda() -> bool:
+    import onnxruntime
+
+    return ONNX_CUDA in onnxruntime.get_available_providers()
+
+
+def _torch_has_cuda() -> bool:
+    if find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _check_tensorrt(runtime: RuntimeConfig) -> None:
+    if runtime.device == "cpu":
+        raise InputError("runtime.backend=tensorrt needs a GPU, but runtime.device is cpu")
+    if find_spec("tensorrt") is None:
+        raise InputError("runtime.backend=tensorrt: the tensorrt package is not installed (10.12 or later is needed)")
+    if not _torch_has_cuda():
+        raise InputError("runtime.backend=tensorrt: torch holds its buffers, and is missing or finds no CUDA GPU")

@@ -1,0 +1,128 @@
+"""A network that takes an image and returns one score map per class, whatever kind of file it comes in."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.runtime.devices import check_runtime, torch_device
+from stitch_inferencer_ros.runtime.factories import import_factory, names_a_factory
+from stitch_inferencer_ros.runtime.loaded_model import METADATA_KEYS, LoadedModel, refusing
+from stitch_inferencer_ros.runtime.probing import count_classes, find_size_step
+from stitch_inferencer_ros.runtime.scoring import Conventions, CpuScorer, Scorer
+
+TORCH_SUFFIXES = {".pt", ".pth", ".pt2", ".ts", ".torchscript", ".jit", ".ckpt", ".bin", ".tar", ".safetensors"}
+
+
+class ImageModel:
+    """Loads the model and tries it out, so that an unusable one is refused at start. For one thread at a time."""
+
+    def __init__(self, config: ModelConfig, runtime: RuntimeConfig) -> None:
+        name = config.model
+        loaded = _load(config, runtime)
+        settings = _with_stated(config, loaded.metadata)
+        conventions = Conventions(
+            mean=settings.mean or (0.0, 0.0, 0.0),
+            std=settings.std or (1.0, 1.0, 1.0),
+            bgr=settings.channel_order == "bgr",
+            threshold=settings.threshold,
+        )
+        self.metadata = loaded.metadata
+        self.input_size = _input_size(name, settings, loaded)  # None: each image's own
+        self._size_step = 1 if self.input_size else find_size_step(loaded, conventions)
+        self.classes = count_classes(name, loaded, conventions, self.input_size)  # score maps; one means yes or no
+        self._scorer: Scorer = CpuScorer(loaded.run, conventions, loaded.backend)
+        if loaded.gpu_module is not None or runtime.backend == "tensorrt":
+            from stitch_inferencer_ros.runtime.gpu_scoring import GpuScorer
+
+            self._scorer = GpuScorer(name, loaded, conventions, self.input_size, runtime)
+        self.backend = self._scorer.backend
+
+    def scores(self, image: Image) -> Array:
+        """C x h x w, float32, covering the whole image."""
+        return self._scorer.scores(image, self._input_size_for(image))
+
+    def labels(self, image: Image, size: Size) -> Mask:
+        """The best class of each pixel. With one score map: 1 above the threshold, else 0."""
+        return self.start_labels(image, size)()
+
+    def start_labels(self, image: Image, size: Size) -> Callable[[], Mask]:
+        """Returns a function that waits for `labels`. On a GPU, networks started this way run side by side."""
+        return self._scorer.start_labels(image, self._input_size_for(image), size)
+
+    def _input_size_for(self, image: Image) -> Size:
+        step = self._size_step
+        width, height = (max(1, round(side / step)) * step for side in size_of(image))
+        return self.input_size or (width, height)
+
+
+def _load(config: ModelConfig, runtime: RuntimeConfig) -> LoadedModel:
+    if names_a_factory(config.model):
+        return _load_factory(config.model, runtime)
+    path = Path(config.model).expanduser()
+    if not path.exists():
+        raise InputError(f"{config.model}: no such model file")
+    if path.is_dir() or path.suffix.lower() in TORCH_SUFFIXES:
+        device = torch_device(runtime, str(path))
+        from stitch_inferencer_ros.runtime.torch_model import load_torch
+
+        return load_torch(path, config, device)
+    from stitch_inferencer_ros.runtime.onnx_model import load_onnx
+
+    if runtime.backend == "tensorrt":
+        check_runtime(runtime)
+        runtime = RuntimeConfig(device="cpu", threads=runtime.threads)  # this session only inspects the model
+    return load_onnx(path, runtime)
+
+
+def _load_factory(name: str, runtime: RuntimeConfig) -> LoadedModel:
+    """The factory returns a torch module, or any function from a NumPy batch to scores."""
+    with refusing(name, "the factory failed"):
+        model = import_factory(name)()
+    if not callable(model):
+        raise InputError(f"{name}: must return a torch module or a function, not {type(model).__name__}")
+    metadata = {key: getattr(model, key) for key in METADATA_KEYS if _states(model, key)}
+    if "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module):
+        from stitch_inferencer_ros.runtime.torch_model import wrap_module
+
+        device = torch_device(runtime, name)
+        return replace(wrap_module(model.to(device).eval(), metadata, device), replayable=False)
+    if runtime.backend == "tensorrt":
+        raise InputError(f"{name}: runtime.backend=tensorrt needs a torch module or an ONNX file, not a function")
+    return LoadedModel(lambda batch: np.asarray(model(batch)), "python", metadata)
+
+
+def _states(model: Any, key: str) -> bool:
+    """A module's own `mean` tensor is part of its computation, not a request to us."""
+    return isinstance(getattr(model, key, None), str | list | tuple)
+
+
+def _with_stated(config: ModelConfig, metadata: dict[str, Any]) -> ModelConfig:
+    """The user's settings, with what the model states in place of those left at their defaults."""
+    stated = {key: metadata[key] for key in METADATA_KEYS if key in metadata and key in ModelConfig.model_fields}
+    defaults = ModelConfig()
+    chosen = {key: getattr(config, key) for key, default in defaults if getattr(config, key) != default}
+    if isinstance(stated.get("channel_order"), str):
+        stated["channel_order"] = stated["channel_order"].lower()
+    try:
+        return ModelConfig.model_validate(stated | chosen)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        raise InputError(f"{config.model}: it states {key} as {stated[key]!r}: {problem['msg']}") from None
+
+
+def _input_size(name: str, settings: ModelConfig, loaded: LoadedModel) -> Size | None:
+    if not settings.input_size:
+        return loaded.fixed_size
+    width, height = settings.input_size
+    if loaded.fixed_size not in (None, (width, height)):
+        raise InputError(f"{name}: it takes only {list(loaded.fixed_size or ())}, but input_size is {[width, height]}")
+    return width, height

@@ -1,0 +1,70 @@
+"""From an image to a network's input, and from its scores to labels, on the CPU."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What a network expects and what its scores mean. `mean` and `std` are in its own channel order."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    bgr: bool
+    threshold: float
+
+
+class Scorer(Protocol):
+    backend: str
+
+    def scores(self, image: Image, input_size: Size) -> Array: ...
+
+    def start_labels(self, image: Image, input_size: Size, size: Size) -> Callable[[], Mask]: ...
+
+
+class CpuScorer:
+    """For any network that takes and returns NumPy arrays."""
+
+    def __init__(self, run: Callable[[Array], Array], conventions: Conventions, backend: str) -> None:
+        self._run = run
+        self._conventions = conventions
+        self.backend = backend
+
+    def scores(self, image: Image, input_size: Size) -> Array:
+        batch = to_batch(_resized(image, input_size), self._conventions)
+        return np.asarray(self._run(batch)[0], np.float32)
+
+    def start_labels(self, image: Image, input_size: Size, size: Size) -> Callable[[], Mask]:
+        return lambda: to_labels(self.scores(image, input_size), size, self._conventions.threshold)
+
+
+def to_batch(image: Image, conventions: Conventions) -> Array:
+    channels = cv2.split(image)[:: -1 if conventions.bgr else 1]
+    batch = np.empty((1, 3, *image.shape[:2]), np.float32)
+    for plane, channel, mean, std in zip(batch[0], channels, conventions.mean, conventions.std, strict=True):
+        np.divide(channel, np.float32(255 * std), out=plane)
+        plane -= mean / std
+    return batch
+
+
+def to_labels(scores: Array, size: Size, threshold: float) -> Mask:
+    """Resizing the scores, not the labels, keeps the outlines smooth."""
+    best = _resized(scores[0], size)
+    if len(scores) == 1:
+        return (best > threshold).view(np.uint8)
+    labels = np.zeros(best.shape, np.uint8)
+    for index in range(1, len(scores)):  # several times faster than an argmax across planes
+        plane = _resized(scores[index], size)
+        np.maximum(labels, (plane > best) * np.uint8(index), out=labels)
+        best = np.maximum(best, plane)
+    return labels
+
+
+def _resized(image: Array, size: Size) -> Array:
+    return image if size_of(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)

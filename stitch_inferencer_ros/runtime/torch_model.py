@@ -1,0 +1,87 @@
+"""Torch modules: exports, TorchScript, smp checkpoints, and what a factory returns."""
+
+import warnings
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.export.passes import move_to_device_pass
+
+from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.config.runtime import ModelConfig
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.runtime.loaded_model import (
+    METADATA_KEYS,
+    LoadedModel,
+    fixed_input_size,
+    parse_metadata,
+    refusing,
+)
+from stitch_inferencer_ros.runtime.smp_checkpoint import load_smp
+
+
+class ScoresOnly(nn.Module):
+    """Many segmenters return more than their scores, in a tuple or under a name."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, batch: Tensor) -> Tensor:
+        result = self.module(batch)
+        if isinstance(result, Mapping):
+            return next((result[key] for key in ("out", "logits") if key in result), next(iter(result.values())))
+        return result[0] if isinstance(result, tuple | list) else result
+
+
+def load_torch(path: Path, config: ModelConfig, device: torch.device) -> LoadedModel:
+    """The three kinds share their suffixes, so the contents decide."""
+    with refusing(path, "not a usable torch model"):
+        entries = _archive_entries(path)
+        if "constants.pkl" in entries:
+            return _load_torchscript(path, device)
+        if entries & {"archive_format", "serialized_exported_program.json"}:
+            return _load_export(path, device)
+        module, metadata = load_smp(path, config)
+        return wrap_module(module.to(device), metadata, device)
+
+
+def wrap_module(module: nn.Module, metadata: dict[str, Any], device: torch.device) -> LoadedModel:
+    scorer = ScoresOnly(module)
+    dtype = next((parameter.dtype for parameter in module.parameters()), torch.float32)
+
+    @torch.inference_mode()
+    def run(batch: Array) -> Array:
+        scores = scorer(torch.from_numpy(batch).to(device, dtype))
+        return (scores.float() if scores.is_floating_point() else scores).cpu().numpy()
+
+    return LoadedModel(run, f"torch on {device.type}", metadata, gpu_module=scorer if device.type == "cuda" else None)
+
+
+def _archive_entries(path: Path) -> set[str]:
+    if not zipfile.is_zipfile(path):
+        return set()
+    with zipfile.ZipFile(path) as archive:
+        return {Path(entry).name for entry in archive.namelist()}
+
+
+def _load_torchscript(path: Path, device: torch.device) -> LoadedModel:
+    stated = dict.fromkeys(METADATA_KEYS, "")
+    with warnings.catch_warnings(action="ignore"):  # that the format is deprecated is no news to its user
+        module = torch.jit.load(path, map_location=device, _extra_files=stated)
+    return wrap_module(module.eval(), parse_metadata(stated), device)
+
+
+def _load_export(path: Path, device: torch.device) -> LoadedModel:
+    stated = dict.fromkeys(METADATA_KEYS, "")
+    with path.open("rb") as file:  # given a name, torch insists on the suffix .pt2
+        program = move_to_device_pass(torch.export.load(file, extra_files=stated), device)
+    inputs = [node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs]
+    if len(inputs) != 1:
+        raise InputError(f"{path}: it must have one input, the image, not {len(inputs)}")
+    fixed_size = fixed_input_size(str(path), list(inputs[0].meta["val"].shape))
+    return replace(wrap_module(program.module(), parse_metadata(stated), device), fixed_size=fixed_size)
