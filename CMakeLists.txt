@@ -1,0 +1,43 @@
+# colcon runs this file, and so does pip, through setup.py.
+cmake_minimum_required(VERSION 3.21)
+project(stitch_inferencer_ros)
+
+option(BUNDLE_MODEL "Install the tool segmenter, whose weights are for non-commercial use" ON)
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+set(message_dependencies builtin_interfaces geometry_msgs sensor_msgs std_msgs)
+foreach(dependency ${message_dependencies})
+  find_package(${dependency} REQUIRED)
+endforeach()
+
+# The ROS wheels on PyPI export include paths that exist only on the machine that built them.
+get_directory_property(python_targets IMPORTED_TARGETS)
+list(FILTER python_targets INCLUDE REGEX "__rosidl_generator_py$")
+foreach(target ${python_targets})
+  get_target_property(includes ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  if(includes)
+    list(FILTER includes EXCLUDE REGEX "^/opt/python/")
+    set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${includes}")
+  endif()
+endforeach()
+
+file(GLOB interfaces RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_dependencies})
+
+# rosidl has made a Python package of this name, so ament_python_install_package would clash with it.
+ament_get_python_install_dir(site_packages)
+if(NOT BUNDLE_MODEL)
+  set(without_model PATTERN *.onnx EXCLUDE)
+endif()
+install(DIRECTORY ${PROJECT_NAME} DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE ${without_model})
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+foreach(node mask_node stitch_node inference_node stereo_node)
+  install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
+endforeach()
+install(PROGRAMS scripts/stitch-inferencer DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/stitch-inferencer DESTINATION bin)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,12 @@
+# Every target in one stereo pair. Each message stands alone: a target that is not listed has been removed.
+
+std_msgs/Header header  # the left frame's stamp, and the left camera's optical frame
+
+# As in the left eye's Targets.
+uint32 session
+uint32 epoch
+uint64 sequence
+
+bool stale  # pairs have stopped coming: the fields above are the last pair's, and every target is LOST
+
+Target3D[] targets
