@@ -1,0 +1,50 @@
+# Every target sets up .venv by itself. It needs Python 3.11 or newer, and g++ for the ROS messages.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# Left by the ROS wheels of another environment, this would keep ours from finding their libraries.
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: demo test lint format reference soak clean
+
+demo: $(VENV)/.installed
+	$(BIN)/stitch-inferencer demo --out demo --overwrite
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/reference.py | diff docs/reference.md - || { echo "Run: make reference"; exit 1; }
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+
+reference: $(VENV)/.installed
+	$(BIN)/python scripts/reference.py > docs/reference.md
+
+soak: $(VENV)/.installed
+	$(BIN)/python scripts/soak.py $(SOAK_FLAGS)
+
+clean:
+	rm -rf $(VENV) build install log dist demo *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# An editable install: edits to the Python code take effect at once, and only these files call for another build.
+$(VENV)/.installed: pyproject.toml requirements.txt setup.py CMakeLists.txt $(wildcard msg/* srv/* launch/*.py) | $(BIN)/python
+	@echo "Installing into $(VENV). Compiling the ROS messages takes a minute or two."
+	$(BIN)/pip install --quiet --editable ".[ros]"
+	touch $@
+
+# Asking by name adds the extra to the installed package, and spares a second build.
+$(VENV)/.installed-dev: $(VENV)/.installed
+	@echo "Adding torch and the development tools, which take about 6 GB."
+	$(BIN)/pip install --quiet "stitch_inferencer_ros[dev]"
+	touch $@
