@@ -1,7 +1,20 @@
 """Settings of the user's segmenter."""
 
+from PIL import ImageColor
+from pydantic import field_validator
+
 from stitch_inferencer_ros.config.runtime import ModelConfig
 
 
 class SegmentationConfig(ModelConfig):
-    pass
+    class_names: tuple[str, ...] = ()
+    """The legend's names, one per class. Empty: those that the model states, or else numbers."""
+    class_colours: tuple[str, ...] = ()
+    """The overlay's colours, one per class, such as `gold` or `"#ff8000"`. Empty: the model's, or else ours."""
+
+    @field_validator("class_colours")
+    @classmethod
+    def _are_colours(cls, colours: tuple[str, ...]) -> tuple[str, ...]:
+        for colour in colours:
+            ImageColor.getrgb(colour)
+        return colours

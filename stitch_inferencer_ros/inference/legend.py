@@ -1,0 +1,49 @@
+"""The names and colours of a segmenter's classes."""
+
+import colorsys
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from PIL import ImageColor
+
+from stitch_inferencer_ros.config.segmentation import SegmentationConfig
+from stitch_inferencer_ros.errors import InputError
+
+Colour: TypeAlias = tuple[int, int, int]
+
+GOLDEN_TURN = 0.381966  # hues this far apart stay distinct, however many there are
+
+
+class Legend(NamedTuple):
+    names: tuple[str, ...]
+    colours: tuple[Colour, ...]
+
+
+def make_legend(config: SegmentationConfig, classes: int, stated: Mapping[str, Any] | None = None) -> Legend:
+    """Take each list from the settings, else from what the model states, else make it up."""
+    names = _listed("class_names", config, classes, stated or {}) or [f"class {index}" for index in range(classes)]
+    colours = _listed("class_colours", config, classes, stated or {})
+    try:
+        rgb = [_as_rgb(colour) for colour in colours] or [_distinct_colour(index) for index in range(classes)]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{config.model}: its class_colours are not colours: {error}") from None
+    return Legend(tuple(map(str, names)), tuple(rgb))
+
+
+def _listed(key: str, config: SegmentationConfig, classes: int, stated: Mapping[str, Any]) -> Sequence[Any]:
+    configured = getattr(config, key)
+    entries = configured or stated.get(key) or ()
+    if entries and (not isinstance(entries, list | tuple) or len(entries) != classes):
+        source = f"segmentation.{key}" if configured else f"{config.model}: {key}"
+        raise InputError(f"{source}: expected a list of {classes}, one per class (got {entries!r})")
+    return entries
+
+
+def _as_rgb(colour: str | Sequence[int]) -> Colour:
+    red, green, blue = ImageColor.getrgb(colour)[:3] if isinstance(colour, str) else bytes(colour)
+    return red, green, blue
+
+
+def _distinct_colour(index: int) -> Colour:
+    hue = (0.55 + index * GOLDEN_TURN) % 1  # starts at blue, which tissue never is
+    return _as_rgb([round(255 * channel) for channel in colorsys.hsv_to_rgb(hue, 0.8, 1.0)])

@@ -1,0 +1,44 @@
+"""Runs a segmenter on the ROI, and maps its labels back to the frame."""
+
+from typing import Final
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Mask, size_of
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.inference.legend import make_legend
+from stitch_inferencer_ros.runtime.model import ImageModel
+from stitch_inferencer_ros.views import View
+
+UNLABELLED: Final = 255
+
+
+class Segmenter:
+    def __init__(self, config: Config) -> None:
+        self._model = ImageModel(config.segmentation, config.runtime)
+        classes = max(2, self._model.classes)  # one score map means yes or no
+        legend = make_legend(config.segmentation, classes, self._model.metadata)
+        self.class_names, self.class_colours = legend
+        self.backends = {"segmenter": self._model.backend}
+
+    def __call__(self, view: View) -> Mask:
+        """Class indices at the frame's size, under the tools too."""
+        return labels_to_frame(self._model.labels(view.roi, size_of(view.roi)), view)
+
+
+def labels_to_frame(roi_labels: Mask, view: View) -> Mask:
+    """Give each frame pixel the label that it lands on. `roi_labels` covers the view's ROI, at any size."""
+    labels = cv2.resize(roi_labels, size_of(view.roi), interpolation=cv2.INTER_NEAREST_EXACT)
+    labels = cv2.max(labels, _unknown(view))
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    size = view.placement.frame_size
+    return cv2.warpPerspective(labels, view.frame_to_roi, size, flags=flags, borderValue=(UNLABELLED,))
+
+
+def _unknown(view: View) -> Mask:
+    """`UNLABELLED` where the model was shown nothing: the reduced ages say about where, the ROI's black exactly."""
+    near_unknown = cv2.dilate(np.isinf(view.age_s).astype(np.uint8), np.ones((3, 3), np.uint8))
+    near_unknown = cv2.resize(near_unknown, size_of(view.roi), interpolation=cv2.INTER_NEAREST)
+    black = np.zeros(3, np.uint8)
+    return cv2.inRange(view.roi, black, black) * near_unknown

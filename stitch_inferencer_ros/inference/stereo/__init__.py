@@ -1,0 +1,1 @@
+"""Targets in 3D: calibration, pairing the eyes, finding a partner and triangulating."""

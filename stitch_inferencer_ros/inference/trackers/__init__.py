@@ -1,0 +1,37 @@
+"""The paper's four trackers, and users' own."""
+
+import pkgutil
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.tracker import Tracker
+from stitch_inferencer_ros.inference.trackers.csrt import CsrtTracker
+from stitch_inferencer_ros.runtime.devices import require
+from stitch_inferencer_ros.runtime.factories import import_factory, names_a_factory
+from stitch_inferencer_ros.runtime.loaded_model import refusing
+
+# By name, because importing one imports torch.
+ADAPTERS = {
+    "cotracker3": f"{__name__}.cotracker3:CoTracker3",
+    "litetracker": f"{__name__}.litetracker:LiteTracker",
+    "mft": f"{__name__}.mft:Mft",
+}
+
+
+def load_tracker(config: Config) -> Tracker:
+    """The tracker that `tracking.tracker` names. `tissue` is not one of these: it needs more than the images."""
+    name = config.tracking.tracker
+    if name == "csrt":
+        return CsrtTracker()
+    if name in ADAPTERS:
+        require("torch", f"tracking.tracker={name}")
+        return pkgutil.resolve_name(ADAPTERS[name])(config)
+    if not names_a_factory(name):
+        raise InputError(
+            f"tracking.tracker: expected tissue, csrt, {', '.join(ADAPTERS)} or module:factory (got {name!r})"
+        )
+    with refusing(name, "the factory failed"):
+        tracker = import_factory(name)()
+    if not isinstance(tracker, Tracker):
+        raise InputError(f"{name}: must return a stitch_inferencer_ros.Tracker, not {type(tracker).__name__}")
+    return tracker

@@ -1,0 +1,42 @@
+"""LiteTracker: CoTracker3's weights, one image at a time."""
+
+from collections.abc import Sequence
+
+import torch
+
+from stitch_inferencer_ros.arrays import Image
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
+from stitch_inferencer_ros.inference.trackers.cotracker3 import WEIGHTS
+from stitch_inferencer_ros.inference.trackers.upstream import (
+    as_batch,
+    as_queries,
+    as_tracks,
+    import_upstream,
+    weights_file,
+)
+from stitch_inferencer_ros.runtime.devices import torch_device
+from stitch_inferencer_ros.runtime.loaded_model import refusing
+from stitch_inferencer_ros.targets import Box
+
+
+class LiteTracker(Tracker):
+    def __init__(self, config: Config) -> None:
+        self._device = torch_device(config.runtime, "litetracker")
+        upstream = import_upstream("src.lite_tracker", config.tracking, "ImFusionGmbH/lite-tracker")
+        weights = weights_file(config.tracking, WEIGHTS)
+        self._model = upstream.LiteTracker().to(self._device).eval()
+        with refusing(str(weights), f"is not {WEIGHTS}"):
+            checkpoint = torch.load(weights, map_location="cpu", weights_only=True)
+            self._model.load_state_dict(checkpoint.get("model", checkpoint))
+        self._boxes: Sequence[Box] = ()
+
+    def start(self, image: Image, boxes: Sequence[Box]) -> None:
+        self._boxes = boxes
+        self._model.reset()
+        self.update(image)  # the first call only takes the queries' features
+
+    @torch.no_grad()
+    def update(self, image: Image) -> list[Tracks]:
+        centres, visible, _ = self._model(as_batch([image], self._device), as_queries(self._boxes, self._device))
+        return [as_tracks(self._boxes, centres[0, 0].tolist(), visible[0, 0].tolist())]

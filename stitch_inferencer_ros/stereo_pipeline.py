@@ -1,0 +1,123 @@
+"""The whole method for two eyes, and their targets in 3D."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from stitch_inferencer_ros.arrays import size_of
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
+from stitch_inferencer_ros.inference.stereo.partner import find_partner
+from stitch_inferencer_ros.inference.stereo.rig import Rig
+from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
+from stitch_inferencer_ros.pipeline import Pipeline, Result
+from stitch_inferencer_ros.targets import Box, Target, Target3D, TargetState
+
+Pair: TypeAlias = tuple[Frame | None, Frame | None]
+
+RETRY_FRAMES = 10  # between two searches for one target's partner
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class StereoResult:
+    """An eye is None where the other's frame had no partner. Then, as without a calibration, there is no 3D."""
+
+    left: Result | None
+    right: Result | None
+    targets_3d: tuple[Target3D, ...] = ()
+
+
+class StereoPipeline:
+    """Targets are given in the left eye. One is `lost` in 3D until its partner in the right eye has been found."""
+
+    def __init__(self, config: Config | None = None, rig: Rig | None = None, *, masks_given: bool = False) -> None:
+        """Without a `rig`, it is read from `stereo.calibration`. Without that, there is only 2D."""
+        self.config = config = config or Config()
+        rig = rig or (read_calibration(config.stereo.calibration) if config.stereo.calibration else None)
+        self.left = Pipeline(config, masks_given=masks_given)
+        self.right = Pipeline(config, masks_given=masks_given)
+        self.calibration_error: InputError | None = None  # set if the rig was made for frames of another size
+        self._triangulator = Triangulator(rig) if rig else None
+        self._partnered: set[int] = set()
+        self._retry_at: dict[int, int] = {}
+
+    def add_target(self, x: float, y: float, width: float = 0.0, height: float = 0.0, target_id: int = 0) -> int:
+        """Track a point or box, centred on (x, y) of the latest left frame, or of the first if none came yet."""
+        return self.left.add_target(x, y, width, height, target_id)
+
+    def remove_target(self, target_id: int) -> None:
+        self.left.remove_target(target_id)
+        self._retry_at.pop(target_id, None)
+        if target_id in self._partnered:
+            self._partnered.remove(target_id)
+            self.right.remove_target(target_id)
+
+    def process(self, left: Frame | None, right: Frame | None) -> StereoResult:
+        """A tracker that answers in batches leaves the targets empty here; `stream` waits for it."""
+        return self._join(left and self.left.process(left), right and self.right.process(right))
+
+    def stream(self, pairs: Iterable[Pair]) -> Iterator[StereoResult]:
+        """One result per pair, in order, each as soon as its targets are known."""
+        for_left, for_right, for_both = _copies(pairs, 3)
+        lefts = self.left.stream(frame for frame, _ in for_left if frame)
+        rights = self.right.stream(frame for _, frame in for_right if frame)
+        for left, right in for_both:
+            yield self._join(left and next(lefts), right and next(rights))
+
+    def _join(self, left: Result | None, right: Result | None) -> StereoResult:
+        if left is None or right is None or self._triangulator is None:
+            return StereoResult(left, right)
+        rig = self._triangulator.rig
+        try:
+            rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
+        except InputError as error:
+            if self.calibration_error is None:
+                logger.error("%s; going on in 2D", error)
+            self.calibration_error = error
+            return StereoResult(left, right)
+        partners = [
+            self._add_partner(rig, target, left, right) for target in left.targets if self._is_due(target, left)
+        ]
+        right = replace(right, targets=(*right.targets, *filter(None, partners)))
+        eyes = [EyeFrame(eye.frame.stamp_ns, eye.tool_free, eye.targets) for eye in (left, right)]
+        return StereoResult(left, right, self._triangulator(*eyes))
+
+    def _is_due(self, target: Target, left: Result) -> bool:
+        searchable = target.state == TargetState.VISIBLE and target.id not in self._partnered
+        return searchable and left.view.placement.sequence >= self._retry_at.get(target.id, 0)
+
+    def _add_partner(self, rig: Rig, target: Target, left: Result, right: Result) -> Target | None:
+        box = Box(target.x, target.y, target.width, target.height)
+        try:
+            partner = find_partner(rig, left.tool_free, right.tool_free, box, self.config.stereo.min_depth_m)
+            self.right.add_target(*partner, target_id=target.id, view=right.view)
+        except InputError as error:
+            if target.id not in self._retry_at:
+                logger.warning("target %d has no 3D position yet: %s", target.id, error)
+            self._retry_at[target.id] = left.view.placement.sequence + RETRY_FRAMES
+            return None
+        self._partnered.add(target.id)
+        return replace(target, x=partner.x, y=partner.y)
+
+
+def _copies(pairs: Iterable[Pair], count: int) -> list[Iterator[Pair]]:
+    """Like `itertools.tee`, which would keep dozens of frames alive after the last reader has passed them."""
+    source = iter(pairs)
+    queues: list[deque[Pair]] = [deque() for _ in range(count)]
+
+    def read(own: deque[Pair]) -> Iterator[Pair]:
+        while True:
+            if not own:
+                if (pair := next(source, None)) is None:
+                    return
+                for queue in queues:
+                    queue.append(pair)
+            yield own.popleft()
+
+    return [read(queue) for queue in queues]
