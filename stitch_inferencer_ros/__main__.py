@@ -1,0 +1,3 @@
+from stitch_inferencer_ros.cli.main import main
+
+main()

@@ -1,0 +1,43 @@
+"""The entry point. Bad input ends here, as one line and exit status 2."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from stitch_inferencer_ros import __version__
+from stitch_inferencer_ros.cli.bench import bench
+from stitch_inferencer_ros.cli.run import run
+from stitch_inferencer_ros.errors import InputError
+
+PROGRAM = "stitch-inferencer"
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run)
+app.command()(bench)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """A live, tool-free panorama for endoscopes, and any segmenter or tracker run on it."""
+
+
+def main() -> None:
+    logging.basicConfig(format=f"{PROGRAM}: warning: %(message)s", level=logging.WARNING)
+    try:
+        app(prog_name=PROGRAM)
+    except InputError as error:
+        print(f"{PROGRAM}: error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

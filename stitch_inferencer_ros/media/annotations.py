@@ -1,0 +1,84 @@
+"""The marks and words on an overlay."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Image, Size, size_of
+from stitch_inferencer_ros.targets import Target, TargetState
+from stitch_inferencer_ros.views import Placement, Status
+
+Colour: TypeAlias = tuple[int, ...]
+
+FONT = cv2.FONT_HERSHEY_SIMPLEX
+BLACK, WHITE = (0, 0, 0), (255, 255, 255)
+GREEN, AMBER, VIOLET, RED = (60, 255, 60), (255, 200, 0), (200, 150, 255), (255, 70, 70)
+STATUS_COLOURS = {Status.STARTED: AMBER, Status.BLURRED: AMBER, Status.LOST: RED}
+# The shapes tell the states apart without their colours.
+MARKS = {
+    TargetState.VISIBLE: (GREEN, cv2.MARKER_CROSS),
+    TargetState.OCCLUDED: (AMBER, cv2.MARKER_DIAMOND),
+    TargetState.OUT_OF_VIEW: (VIOLET, cv2.MARKER_TRIANGLE_UP),
+}
+
+
+class Pen(NamedTuple):
+    """Sizes that grow with the frame."""
+
+    font_scale: float
+    thickness: int
+    line_px: int  # the height of a line of text
+
+    @classmethod
+    def for_frame(cls, size: Size) -> "Pen":
+        scale = max(0.7, min(size) / 480)
+        return cls(0.45 * scale, round(scale), round(18 * scale))
+
+    def write(self, picture: Image, text: str, left: int, bottom: int, colour: Colour = WHITE) -> None:
+        """On a black ground, to be legible on any tissue."""
+        text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()  # the font has no accents
+        inset = self.line_px // 4
+        (width, _), _ = cv2.getTextSize(text, FONT, self.font_scale, self.thickness)
+        cv2.rectangle(picture, (left, bottom - self.line_px), (left + width + 2 * inset, bottom), BLACK, cv2.FILLED)
+        origin = (left + inset, bottom - inset)
+        cv2.putText(picture, text, origin, FONT, self.font_scale, colour, self.thickness, cv2.LINE_AA)
+
+
+def draw_target(picture: Image, target: Target, pen: Pen) -> None:
+    """A target outside the picture is drawn at the nearest edge. A lost one has no place."""
+    if target.state is TargetState.LOST:
+        return
+    colour, marker = MARKS[target.state]
+    size, radius = np.array(size_of(picture)), pen.line_px // 3
+    centre = np.array([target.x, target.y])
+    inside = (centre >= -0.5).all() and (centre < size - 0.5).all()
+    x, y = np.rint(centre if inside else np.clip(centre, radius, size - 1 - radius)).astype(int).tolist()
+    cv2.drawMarker(picture, (x, y), BLACK, marker, 2 * radius, 3 * pen.thickness + 1)
+    cv2.drawMarker(picture, (x, y), colour, marker, 2 * radius, pen.thickness + 1)
+    if inside and target.width > 0:
+        half = np.minimum([target.width / 2, target.height / 2], size)
+        first, last = np.rint([centre - half, centre + half]).astype(int).tolist()
+        cv2.rectangle(picture, first, last, colour, pen.thickness)
+    text = str(target.id) if target.state is TargetState.VISIBLE else f"{target.id} {target.unseen_s:.1f}s"
+    pen.write(picture, text, min(x + radius, size[0] - 4 * pen.line_px), max(y - radius, pen.line_px), colour)
+
+
+def draw_status(picture: Image, placement: Placement, targets: Sequence[Target], pen: Pen) -> None:
+    """The stitcher's status, and under it how many targets are in each state, in that state's colour."""
+    lines = [(f"{placement.status}, epoch {placement.epoch}", STATUS_COLOURS.get(placement.status, WHITE))]
+    for state in TargetState:
+        if count := sum(target.state is state for target in targets):
+            lines.append((f"{count} {state.replace('_', ' ')}", MARKS[state][0] if state in MARKS else RED))
+    for row, (text, colour) in enumerate(lines, 1):
+        pen.write(picture, text, 0, row * pen.line_px, colour)
+
+
+def draw_legend(picture: Image, entries: Sequence[tuple[str, Colour]], pen: Pen) -> None:
+    """From the bottom left corner up."""
+    for row, (name, colour) in enumerate(reversed(entries)):
+        bottom = len(picture) - 1 - row * pen.line_px
+        cv2.rectangle(picture, (0, bottom - pen.line_px), (pen.line_px, bottom), colour, cv2.FILLED)
+        pen.write(picture, name, pen.line_px, bottom)

@@ -1,0 +1,84 @@
+"""Any recording as a stream of frames."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from stitch_inferencer_ros.arrays import size_of
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.config.input import InputConfig
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.media.bags.files import storage_files
+from stitch_inferencer_ros.media.framing import to_frame
+from stitch_inferencer_ros.media.image_folder import ImageFolder
+from stitch_inferencer_ros.media.mask_folder import MaskFolder
+from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.media.video import VideoFile
+
+
+class Recording(Protocol):
+    """Whole pictures, as they were recorded. Each iteration reads them anew, one at a time."""
+
+    count: int | None  # how many to expect, where that is known without reading them
+    frame_rate_hz: float
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+
+class Source:
+    """A recording's frames: cropped, deinterlaced, named, and with their masks."""
+
+    def __init__(self, path: Path, recording: Recording, config: InputConfig, masks: Path | None = None) -> None:
+        self.path = path
+        self.recording = recording
+        self.count = recording.count
+        self.frame_rate_hz = recording.frame_rate_hz
+        self._config = config
+        self._masks = MaskFolder(masks) if masks else None
+        if self._masks and isinstance(recording, ImageFolder):
+            for image_path in recording.stamps_ns:  # rather now than an hour into the run
+                self._masks.find(image_path.stem)
+
+    def __iter__(self) -> Iterator[Frame]:
+        for index, picture in enumerate(self.pictures()):
+            yield self.frame_of(picture, index)
+
+    def pictures(self) -> Iterator[Frame]:
+        pictures = iter(self.recording)
+        first = next(pictures, None)
+        if first is None:
+            limited = self._config.start_s or self._config.end_s
+            raise InputError(f"{self.path}: it has no frames{' between the start and end times' if limited else ''}")
+        yield first
+        yield from pictures
+
+    def frame_of(self, picture: Frame, index: int) -> Frame:
+        frame = replace(picture, image=to_frame(picture.image, self._config), name=picture.name or f"{index:06d}")
+        if self._masks is None:
+            return frame
+        mask = self._masks.read(frame.name, size_of(frame.image), size_of(picture.image), self._config)
+        return replace(frame, tool_mask=mask)
+
+
+def open_source(path: Path | str, config: Config | None = None, topic: str = "", masks: Path | None = None) -> Source:
+    """A video, a folder of images, or a bag. A bag needs `topic` only if it has several image topics."""
+    path, settings = Path(path), (config or Config()).input
+    return Source(path, open_recording(path, settings, topic), settings, masks)
+
+
+def open_recording(path: Path, config: InputConfig, topic: str = "") -> Recording:
+    with naming(path):
+        if path.stat().st_size == 0 and path.is_file():
+            raise InputError("the file is empty")
+    if storage_files(path):
+        # Imported here, since the bag readers are slow to load.
+        from stitch_inferencer_ros.media.bags.reader import Bag
+        from stitch_inferencer_ros.media.bags.topic import BagTopic
+
+        bag = Bag(path)
+        return BagTopic(bag, bag.image_topic(topic), config)
+    if topic:
+        raise InputError(f"{path}: it is not a bag, so it has no topic {topic}")
+    return ImageFolder(path, config) if path.is_dir() else VideoFile(path, config)
