@@ -32,7 +32,8 @@ def _import_file(path: Path) -> str:
     """Returns the module's name, which is made so that it hides no installed module."""
     name = "_user_" + re.sub(r"\W", "_", path.stem)
     spec = spec_from_file_location(name, path)
-    assert spec is not None and spec.loader is not None  # every .py path has a loader
+    if spec is None or spec.loader is None:
+        raise ImportError("not a Python file")
     sys.modules[name] = module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
     return name

@@ -40,9 +40,9 @@ class ImageModel:
         self.classes = count_classes(name, loaded, conventions, self.input_size)  # score maps; one means yes or no
         self._scorer: Scorer = CpuScorer(loaded.run, conventions, loaded.backend)
         if loaded.gpu_module is not None or runtime.backend == "tensorrt":
-            from stitch_inferencer_ros.runtime.gpu_scoring import GpuScorer
+            from stitch_inferencer_ros.runtime.gpu_scoring import gpu_scorer
 
-            self._scorer = GpuScorer(name, loaded, conventions, self.input_size, runtime)
+            self._scorer = gpu_scorer(name, loaded, conventions, self.input_size, runtime)
         self.backend = self._scorer.backend
 
     def scores(self, image: Image) -> Array:

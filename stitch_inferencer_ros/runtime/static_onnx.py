@@ -1,0 +1,43 @@
+"""ONNX graphs as TensorRT wants them: fixed shapes, and the precision written into the graph."""
+
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
+from torch import Tensor, nn
+
+from stitch_inferencer_ros.arrays import Size
+from stitch_inferencer_ros.runtime.loaded_model import refusing
+
+OPSET = 18
+
+
+def export_static(name: str, module: nn.Module, examples: tuple[Tensor, ...]) -> onnx.ModelProto:
+    # The exporter cannot trace in inference mode, and its warnings concern its own internals.
+    with (
+        refusing(name, "cannot be exported to ONNX"),
+        torch.inference_mode(False),
+        torch.no_grad(),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        inputs = tuple(example.clone() for example in examples)
+        program = torch.onnx.export(module, inputs, opset_version=OPSET, dynamo=True, verbose=False)
+    assert program is not None  # the dynamo exporter always returns its program
+    return program.model_proto
+
+
+def fix_image_model(path: Path, size: Size, half: bool) -> onnx.ModelProto:
+    """A user's model for one image size. Its input and outputs keep their types."""
+    with refusing(path, "cannot be prepared for TensorRT"):
+        model = onnx.load(path)
+        weights = {tensor.name for tensor in model.graph.initializer}  # old exporters list them as inputs too
+        image = next(value for value in model.graph.input if value.name not in weights)
+        make_input_shape_fixed(model.graph, image.name, [1, 3, size[1], size[0]])
+        if half:
+            model = convert_float_to_float16(model, keep_io_types=True)
+            OnnxModel(model).topological_sort(is_deterministic=True)  # the casts were added at the end
+    return model
