@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from stitch_inferencer_ros.arrays import size_of
+from stitch_inferencer_ros.arrays import Size, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.errors import InputError
@@ -44,6 +45,10 @@ class Source:
     def __iter__(self) -> Iterator[Frame]:
         for index, picture in enumerate(self.pictures()):
             yield self.frame_of(picture, index)
+
+    @cached_property
+    def first_size(self) -> Size:
+        return size_of(next(iter(self)).image)
 
     def pictures(self) -> Iterator[Frame]:
         pictures = iter(self.recording)

@@ -1,0 +1,1 @@
+"""What the `run` command does once its options are read."""

@@ -1,0 +1,107 @@
+"""What a user asked `run` to do, and the sources and pipelines that do it."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
+from stitch_inferencer_ros.inference.stereo.rig import Rig
+from stitch_inferencer_ros.inference.tracking import check_box
+from stitch_inferencer_ros.media.frame_pairs import Pair
+from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.media.points import read_points
+from stitch_inferencer_ros.media.sources import Source, open_source
+from stitch_inferencer_ros.media.stereo_sources import StereoSource, open_stereo_source
+from stitch_inferencer_ros.pipeline import Pipeline
+from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
+from stitch_inferencer_ros.targets import Box
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    recording: Path
+    out: Path
+    config: Config
+    masks: Path | None
+    points: Path | None
+    topic: str
+    right: str
+    stack: str
+    saves: frozenset[str]
+    overwrite: bool
+
+
+class Eye(NamedTuple):
+    name: str  # of its folder and its namespace; empty for a single camera
+    source: Source
+    pipeline: Pipeline
+
+
+class Setup(NamedTuple):
+    """A single camera is a left eye whose frames never have a partner."""
+
+    eyes: list[Eye]
+    pairs: Iterable[Pair]
+    stream: Callable[[Iterable[Pair]], Iterator[StereoResult]]
+    calibrated: bool = False
+
+
+def set_up(job: Job) -> Setup:
+    """Opens and checks everything that the job names. Nothing is written."""
+    boxes = read_points(job.points) if job.points else []
+    setup = _stereo(job, boxes) if job.right or job.stack else _mono(job, boxes)
+    for box in boxes:
+        setup.eyes[0].pipeline.add_target(*box)
+    return setup
+
+
+def _mono(job: Job, boxes: list[Box]) -> Setup:
+    source = open_source(job.recording, job.config, job.topic, job.masks)
+    _check_boxes(job, boxes, source)
+    pipeline = Pipeline(job.config, masks_given=job.masks is not None)
+
+    def stream(pairs: Iterable[Pair]) -> Iterator[StereoResult]:
+        return (StereoResult(result, None) for result in pipeline.stream(left for left, _ in pairs if left))
+
+    return Setup([Eye("", source, pipeline)], ((frame, None) for frame in source), stream)
+
+
+def _stereo(job: Job, boxes: list[Box]) -> Setup:
+    source = open_stereo_source(job.recording, job.config, job.topic, job.right, job.stack, job.masks)
+    _check_boxes(job, boxes, source.left)
+    rig = _rig(job, source)
+    pipeline = StereoPipeline(job.config, rig, masks_given=job.masks is not None)
+    eyes = [Eye("left", source.left, pipeline.left), Eye("right", source.right, pipeline.right)]
+    return Setup(eyes, source, pipeline.stream, calibrated=rig is not None)
+
+
+def _check_boxes(job: Job, boxes: list[Box], source: Source) -> None:
+    for number, box in enumerate(boxes, 1):
+        frame_size = source.first_size
+        with naming(f"{job.points}: entry {number}"):
+            check_box(box, frame_size)
+
+
+def _rig(job: Job, source: StereoSource) -> Rig | None:
+    """A file that the user named has to be right. Without a usable recorded calibration, 2D goes on."""
+    sizes = source.left.first_size, source.right.first_size
+    if job.config.stereo.calibration:
+        rig = read_calibration(job.config.stereo.calibration)
+        rig.check_sizes(*sizes)
+        return rig
+    try:
+        left_info, right_info = source.camera_infos()
+        if left_info is None or right_info is None:
+            raise InputError(f"{job.recording}: it has no calibration, and no --calibration was given")
+        rig = rig_from_camera_info(left_info, right_info, f"{job.recording}: camera_info")
+        rig.check_sizes(*sizes)
+    except InputError as error:
+        logger.warning("%s; there will be no 3D targets", error)
+        return None
+    return rig

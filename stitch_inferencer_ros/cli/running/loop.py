@@ -1,0 +1,65 @@
+"""Takes a job from its first frame to a whole run folder, also when it is interrupted or its input breaks off."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from stitch_inferencer_ros.cli.interrupts import Interrupts
+from stitch_inferencer_ros.cli.progress import with_progress
+from stitch_inferencer_ros.cli.running.job import Job, set_up
+from stitch_inferencer_ros.cli.running.outputs import Outputs
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.media.frame_pairs import Pair
+from stitch_inferencer_ros.media.runs.layout import check_out_folder
+from stitch_inferencer_ros.runtime.threads import limit_threads
+
+KILLED_BY = 128  # plus the signal's number is the exit status, as shells have it
+
+logger = logging.getLogger(__name__)
+
+
+class Feed:
+    """Bad input ends it quietly, so that a tracker still answers for the frames before. `error` says what it was."""
+
+    def __init__(self, pairs: Iterable[Pair]) -> None:
+        self._pairs = pairs
+        self.count = 0
+        self.partnered = 0
+        self.error: InputError | None = None
+
+    def __iter__(self) -> Iterator[Pair]:
+        try:
+            for pair in self._pairs:
+                self.count += 1
+                self.partnered += all(pair)
+                yield pair
+        except InputError as error:
+            self.error = error
+
+
+def run_job(job: Job) -> int:
+    """Returns the exit status."""
+    inputs = [job.recording, job.right, job.masks, job.points]
+    check_out_folder(job.out, job.overwrite, [Path(path) for path in inputs if path])
+    limit_threads(job.config.runtime)
+    setup = set_up(job)
+    with Interrupts() as interrupts, ExitStack() as files:
+        feed = Feed(interrupts.until(setup.pairs))
+        steps = setup.stream(feed)
+        first = list(itertools.islice(steps, 1))  # whatever refuses the first frame does so before a folder is made
+        if feed.error and not first:
+            raise feed.error
+        outputs = Outputs(job, setup, files)
+        count = setup.eyes[0].source.count
+        for done, step in enumerate(with_progress(itertools.chain(first, steps), count, job.recording.name), 1):
+            outputs.add(step, is_newest=done == feed.count)
+        if feed.error:
+            raise InputError(f"{feed.error}; {job.out} holds the {feed.count} frames before that")
+        outputs.outcome = "interrupted" if interrupts.received else "complete"
+    if len(setup.eyes) > 1 and not feed.partnered:
+        logger.warning("no left and right stamps were within stereo.max_offset_s of each other, so there is no 3D")
+    for eye in outputs.eyes:
+        print(f"{eye.folder.path}: {eye.folder.summary}{' (interrupted)' if interrupts.received else ''}")
+    return KILLED_BY + interrupts.received if interrupts.received else 0

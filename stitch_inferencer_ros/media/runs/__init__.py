@@ -1,0 +1,1 @@
+"""The run folder: everything that an offline run leaves behind."""
