@@ -9,6 +9,8 @@ import typer
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.bench import bench
 from stitch_inferencer_ros.cli.run import run
+from stitch_inferencer_ros.cli.train import app as train
+from stitch_inferencer_ros.cli.weights import weights
 from stitch_inferencer_ros.errors import InputError
 
 PROGRAM = "stitch-inferencer"
@@ -17,6 +19,8 @@ BAD_INPUT = 2
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run)
 app.command()(bench)
+app.command()(weights)
+app.add_typer(train, name="train")
 
 
 def _print_version(asked: bool) -> None:
