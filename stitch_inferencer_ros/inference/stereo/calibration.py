@@ -122,7 +122,7 @@ def _checked(rig: Rig) -> Rig:
     elif rig.baseline_m == 0:
         problem = "a placeholder, or for single cameras: it has no baseline; calibrate the two cameras as a pair"
     elif not MIN_BASELINE_M <= rig.baseline_m <= MAX_BASELINE_M:
-        problem = f"a baseline of {1000 * rig.baseline_m:.3g} mm is no endoscope's; ROS uses metres, SurgT millimetres"
+        problem = f"a baseline of {1000 * rig.baseline_m:.4g} mm is no endoscope's; ROS uses metres, SurgT millimetres"
     elif not np.allclose(rig.rotation @ rig.rotation.T, np.eye(3), atol=1e-2):
         problem = "its R is not a rotation"
     elif abs(rig.translation_m[2]) > rig.baseline_m / 2:

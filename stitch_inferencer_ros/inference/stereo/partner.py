@@ -17,11 +17,15 @@ ROWS = 512
 RADII_PX = (14, 24, 40)  # a small window suits relief best; a larger one is tried where that shows too little
 BAND_PX = 6  # either side of the epipolar line: the scope moves between the two exposures, and calibrations age
 DETAIL_PX = 4.0  # coarser shading is the light's, and differs between the eyes
+SHEARS = (0.0, 0.25, -0.25)  # steep tissue leans differently in the two eyes
 
-MIN_CORRELATION = 0.7
+MIN_CORRELATION = 0.65
+CORE_SIZE = (11, 11)
+MIN_CORE_CORRELATION = 0.7
 MIN_LEAD = 0.15  # over the best other place
 MIN_KNOWN_SHARE = 0.6
 GLARE = 245
+NOISE = 1.0  # grey levels
 
 
 class _Match(NamedTuple):
@@ -52,32 +56,37 @@ class _Picture:
     def __init__(self, eye: RectifiedEye, image: Image, step_px: float) -> None:
         self._eye, self._image, self.step_px = eye, image, step_px
 
-    def detail(self, centre: Points, size: Size) -> Array:
+    def detail(self, centre: Points, size: Size, shear: float = 0.0) -> Array:
         """The fine texture around a rectified point, and 0 where the image is black (unknown) or glares."""
-        colour = self._eye.patch(self._image, centre, size, self.step_px)
+        colour = self._eye.patch(self._image, centre, size, self.step_px, shear)
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY).astype(np.float32)
         known = cv2.erode(((grey > 20) & (grey < GLARE)).astype(np.float32), np.ones((5, 5), np.uint8))
         fine, coarse = (
             cv2.GaussianBlur(grey * known, (0, 0), sigma) / (cv2.GaussianBlur(known, (0, 0), sigma) + 1e-6)
             for sigma in (0.8, DETAIL_PX)
         )
-        return (fine - coarse) * known
+        detail = (fine - coarse) * known
+        # Even out the contrast, or one strong edge, perhaps of a nearer organ, would decide the match.
+        return detail / np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), DETAIL_PX) + NOISE**2)
 
 
 def _verified_partner(left: _Picture, right: _Picture, point: Points, reach_px: float, radius: int) -> Points:
     window = (2 * radius + 1, 2 * radius + 1)
-    template = left.detail(point, window)
-    if np.count_nonzero(template) < MIN_KNOWN_SHARE * template.size:
+    templates = {shear: left.detail(point, window, shear) for shear in SHEARS}
+    if np.mean(templates[0] != 0) < MIN_KNOWN_SHARE:
         raise InputError("too little tissue shows around it")
-    match = _search(template, right, point, -reach_px)
+    matches = {shear: _search(template, right, point, -reach_px) for shear, template in templates.items()}
+    shear, match = max(matches.items(), key=lambda entry: entry[1].correlation)
     if match.correlation < MIN_CORRELATION:
         raise InputError("nothing there looks like it (is it hidden there, or are the eyes swapped or miscalibrated?)")
     if match.lead < MIN_LEAD:
         raise InputError("several places there look like it")
-    way_back = _search(right.detail(match.point, window), left, match.point, reach_px)
+    way_back = _search(right.detail(match.point, window, -shear), left, match.point, reach_px)
     if np.linalg.norm(way_back.point - point) > 3 * left.step_px:
         raise InputError("the best place there looks more like other tissue")
-    partner = _refined(template, right, match.point)
+    partner = _refined(templates[shear], right, match.point)
+    if _correlation(left.detail(point, CORE_SIZE, shear), right.detail(partner, CORE_SIZE)) < MIN_CORE_CORRELATION:
+        raise InputError("its surroundings match, but not the spot itself (is it at an organ's edge, or blank?)")
     if point[0] <= partner[0]:
         raise InputError("the best place there would lie beyond infinity (are the eyes swapped or miscalibrated?)")
     return partner
@@ -113,3 +122,7 @@ def _refined(template: Array, picture: _Picture, near: Points) -> Points:
     if np.linalg.norm(shift) > margin / 2:
         raise InputError("the best place there does not fit it")
     return near + shift * picture.step_px
+
+
+def _correlation(first: Array, second: Array) -> float:
+    return float(cv2.matchTemplate(first, second, cv2.TM_CCORR_NORMED)[0, 0])

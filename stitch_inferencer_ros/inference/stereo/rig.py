@@ -14,7 +14,7 @@ import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Matrix, Points, Size
 from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.geometry import centre_of
+from stitch_inferencer_ros.geometry import centre_of, translation
 
 MAX_CENTRE_OFFSET = 0.15  # of the frame; an optical axis further from its middle was calibrated at another size
 UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)  # OpenCV's default stops pixels short
@@ -49,11 +49,11 @@ class RectifiedEye:
         )
         return pixels[0, 0]
 
-    def patch(self, image: Image, centre: Points, size: Size, step_px: float = 1.0) -> Image:
+    def patch(self, image: Image, centre: Points, size: Size, step_px: float, shear: float) -> Image:
         """The rectified image around a rectified point, black outside the frame."""
-        x, y = centre_of(size) - centre / step_px
-        focal = self.focal_px / step_px
-        patch_camera = np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
+        shaping = np.array([[1, shear, 0], [0, 1, 0], [0, 0, step_px]])
+        rectified_to_patch = translation(*centre_of(size)) @ shaping @ translation(*-centre)
+        patch_camera = rectified_to_patch @ np.diag([self.focal_px, self.focal_px, 1]) / step_px
         maps = self._lens_model.initUndistortRectifyMap(
             self.camera.matrix, self.camera.distortion, self.eye_to_rectified, patch_camera, size, cv2.CV_32FC1
         )

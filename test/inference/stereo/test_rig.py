@@ -1,0 +1,56 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.stereo import triangulate
+
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
+
+MATRIX = np.array([[500.0, 0, 310], [0, 505, 245], [0, 0, 1]])
+BARREL = Camera(MATRIX, np.array([-0.35, 0.12, 1e-3, -1e-3, 0]))
+FISHEYE = Camera(MATRIX, np.array([0.05, -0.02, 0.01, 0]), fisheye=True)
+BESIDE = np.array([-0.005, 0, 0])
+
+
+def triples(limit):
+    return st.tuples(*[st.floats(-limit, limit)] * 3).map(np.array)
+
+
+def project(camera, point_m):
+    model = cv2.fisheye if camera.fisheye else cv2
+    return model.projectPoints(point_m[None, None], np.zeros(3), np.zeros(3), camera.matrix, camera.distortion)[0][0, 0]
+
+
+@pytest.mark.parametrize("camera", [BARREL, FISHEYE])
+@pytest.mark.parametrize("beside_m", [BESIDE, -BESIDE, np.array([0, 0.005, 0])])
+@given(turn=triples(0.08), shift_m=triples(0.001), offset_m=triples(0.025))
+def test_two_pixels_give_back_their_point_in_the_left_cameras_axes(camera, beside_m, turn, shift_m, offset_m):
+    rig = Rig(camera, camera, cv2.Rodrigues(turn)[0], beside_m + shift_m, "test")
+    point_m = offset_m + np.array([0, 0, 0.08])
+    left, right = project(camera, point_m), project(camera, rig.rotation @ point_m + rig.translation_m)
+
+    assert triangulate(rig, left, right) == pytest.approx(point_m, abs=1e-6)
+    assert rig.left.rectify(left)[1] == pytest.approx(rig.right.rectify(right)[1], abs=1e-3)
+    assert rig.right.unrectify(rig.right.rectify(right)) == pytest.approx(right, abs=1e-3)
+
+
+@pytest.mark.parametrize("camera", [BARREL, FISHEYE])
+@pytest.mark.parametrize(("step_px", "shear"), [(1, 0), (2, 0.25)])
+def test_a_patch_is_centred_on_its_point(camera, step_px, shear):
+    eye = Rig(camera, camera, cv2.Rodrigues(np.array([0.02, 0.05, 0.1]))[0], BESIDE, "test").right
+    image = np.zeros((480, 640), np.uint8)
+    image[98:103, 498:503] = 255
+
+    moments = cv2.moments(eye.patch(image, eye.rectify(np.array([500, 100])), (21, 15), step_px, shear))
+
+    assert np.array([moments["m10"], moments["m01"]]) / moments["m00"] == pytest.approx([10, 7], abs=0.1)
+
+
+def test_a_calibration_without_a_size_is_judged_by_its_optical_axis():
+    rig = Rig(BARREL, BARREL, np.eye(3), BESIDE, "calibration.yaml")
+    rig.check_sizes((640, 480), (640, 480))
+    for size in (320, 240), (1280, 480), (1280, 1024):
+        with pytest.raises(InputError, match=r"calibration\.yaml: made for frames of another size"):
+            rig.check_sizes(size, size)

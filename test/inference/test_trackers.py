@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.trackers import load_tracker
+from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.targets import Box
+
+SCENE = Phantom((320, 180), tools=False, scope_radius=1).frame(0).image
+
+
+def shifted(step):
+    """The tissue moves by (-2, -1) a step."""
+    return SCENE[step : step + 160, 2 * step : 2 * step + 280]
+
+
+def tracker_named(name, **settings):
+    return load_tracker(Config(tracking={"tracker": name, **settings}, runtime={"device": "cpu"}))
+
+
+def test_csrt_follows_points_and_boxes():
+    tracker = tracker_named("csrt")
+    tracker.start(shifted(0), [Box(140.3, 80.6), Box(200, 60, 41, 30)])
+    for step in range(1, 6):
+        [[point, box]] = tracker.update(shifted(step))
+    assert point == pytest.approx((130.3, 75.6, 0, 0), abs=1.5)
+    assert box == pytest.approx((190, 55, 41, 30), abs=2.5)
+
+
+@pytest.mark.parametrize(
+    "box", [Box(0, 0), Box(279, 159), Box(100, 80, 1, 1), Box(10, 80, 90, 60), Box(140, 80, 900, 900)]
+)
+def test_csrt_takes_boxes_that_opencv_would_refuse(box):
+    tracker = tracker_named("csrt")
+    tracker.start(shifted(0), [box])
+    [[found]] = tracker.update(shifted(0))
+    assert found[:2] == pytest.approx(box[:2], abs=1.5)
+
+
+def test_csrt_does_not_find_a_target_outside_its_image():
+    tracker = tracker_named("csrt")
+    tracker.start(shifted(0), [Box(-50, 80), Box(140, 80)])
+    [[outside, inside]] = tracker.update(shifted(1))
+    assert outside is None
+    assert inside[:2] == pytest.approx((138, 79), abs=1.5)
+
+
+def test_csrt_reports_a_target_that_has_vanished():
+    tracker = tracker_named("csrt")
+    tracker.start(SCENE, [Box(140, 80)])
+    assert tracker.update(np.zeros_like(SCENE)) == [[None]]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("crst", r"tracking\.tracker: expected tissue, csrt, cotracker3, litetracker, mft or module:factory"),
+        ("no_such_module:make", "no_such_module:make: cannot be imported"),
+        ("builtins:dict", "must return a .*Tracker, not dict"),
+        ("builtins:len", "builtins:len: the factory failed"),
+    ],
+)
+def test_a_name_that_gives_no_tracker_is_refused(name, message):
+    with pytest.raises(InputError, match=message):
+        tracker_named(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cotracker3", r"tracking\.folder: .*facebookresearch/co-tracker"),
+        ("litetracker", r"tracking\.folder: .*ImFusionGmbH/lite-tracker"),
+        ("mft", "only on a CUDA GPU"),
+    ],
+)
+def test_a_tracker_that_is_not_installed_says_what_it_needs(name, message):
+    pytest.importorskip("torch")
+    with pytest.raises(InputError, match=message):
+        tracker_named(name)
