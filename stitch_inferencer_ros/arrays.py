@@ -20,3 +20,8 @@ def capped(size: Size, max_side_px: int) -> Size:
     """The size, reduced if need be so that its longer side fits."""
     factor = min(1.0, max_side_px / max(size))
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+
+
+def about_equal(one: Size, other: Size) -> bool:
+    """Exported frames often differ by a pixel or two, which is no change of resolution."""
+    return max(abs(a - b) for a, b in zip(one, other, strict=True)) <= 2

@@ -46,6 +46,27 @@ def local_scale(a_to_b: Matrix, point: Points) -> float:
     return math.sqrt(abs(np.linalg.det(jacobian(a_to_b, point))))
 
 
+def is_distorted(a_to_b: Matrix, size: Size, max_rotation_deg: float = 15) -> bool:
+    """Whether an image of this size is turned too far, sheared by over 15 degrees, or scaled by over 2 either way.
+
+    One that is mirrored, reaches the horizon, or has no finite place is distorted too.
+    """
+    centre = centre_of(size)
+    depths = np.vstack([centre, corners_of(size)]) @ a_to_b[2, :2] + a_to_b[2, 2]
+    if not (np.isfinite(a_to_b).all() and (depths * depths[0] > 0).all()):
+        return True
+    (a, b), (c, d) = jacobian(a_to_b, centre)
+    rotation_deg = math.degrees(math.atan2(c - b, a + d))
+    shear_deg = math.degrees(math.atan2(a * b + c * d, a * d - b * c))  # beyond 90 when mirrored
+    scales = np.outer([math.hypot(a, c), math.hypot(b, d)], depths[0] / depths)
+    return bool(abs(rotation_deg) > max_rotation_deg or abs(shear_deg) > 15 or scales.max() > 2 or scales.min() < 0.5)
+
+
+def normalised(a_to_b: Matrix) -> Matrix:
+    """The same homography with 1 as its last entry."""
+    return a_to_b / (a_to_b[2, 2] or 1.0)
+
+
 class Rect(NamedTuple):
     """Whole pixels; `right` and `bottom` are just outside."""
 

@@ -18,12 +18,16 @@ from stitch_inferencer_ros.config.tracking import TrackingConfig
 
 # Where the published method differs from our defaults.
 PAPER: dict[str, Any] = {
+    "mask.border": "threshold",
+    "mask.tools.model": "paper",
+    "mask.port.model": "paper",
     "align.aligner": "lightglue",
     "align.max_keyframes": 0,
     "align.lost_timeout_s": 0.0,
     "align.flow_filter": "when_tracking",
     "align.flow_source": "neuflow",
     "panorama.scroll": False,
+    "panorama.resample_on_roll": True,
     "panorama.seam_px": 201,
     "panorama.margin_px": 0,
     "panorama.blur_gate": "laplacian",

@@ -22,6 +22,8 @@ class AlignConfig(Section):
     """When to drop keypoints whose optical flow is over two sigma from the frame's mean."""
     flow_source: Literal["dis", "neuflow"] = "dis"
     """The optical flow behind that filter: OpenCV's DIS, or NeuFlow v2, which you install."""
+    neuflow_folder: str = ""
+    """Your clone of NeuFlow v2, which holds its weights."""
 
 
 class PanoramaConfig(Section):
@@ -29,6 +31,8 @@ class PanoramaConfig(Section):
     """Canvas pixels per frame pixel. The canvas is three frames wide and high at any scale."""
     scroll: bool = True
     """Move the canvas along when the frame nears its edge."""
+    resample_on_roll: bool = False
+    """Redraw the stored pixels whenever a roll re-anchors the canvas. It costs time and sharpness."""
     seam_px: int = Field(0, ge=0, le=1000, json_schema_extra=ADJUSTABLE)
     """The old canvas fades out over this distance inside the tissue. With 0, new pixels replace old ones."""
     margin_px: int = Field(8, ge=0, le=200, json_schema_extra=ADJUSTABLE)

@@ -1,0 +1,71 @@
+"""A robust homography from point pairs."""
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.alignment.aligner import Alignment
+from stitch_inferencer_ros.arrays import Array, Matrix, Points, Size
+from stitch_inferencer_ros.geometry import centre_of, is_distorted, transform
+
+MIN_INLIERS = 12
+_ITERATIONS = 5
+# How far a homography is expected to stray from a similarity, in units of half the frame's longer side.
+_EXPECTED_DISTORTION = 0.004
+# Picks the stretch, the shear and the two tilts from a homography's first eight entries.
+_DISTORTIONS = np.array(
+    [[1, 0, 0, 0, -1, 0, 0, 0], [0, 1, 0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1, 0], [0, 0, 0, 0, 0, 0, 0, 1]], float
+)
+
+
+def fit_homography(current: Points, reference: Points, size: Size, tolerance_px: float) -> Alignment | None:
+    """None unless enough well-spread pairs agree on a motion that a camera can make.
+
+    A plain homography bends to deforming tissue and soon tears a panorama apart. This one starts from a similarity,
+    and leaves it only as far as the pairs agree on it: all the way where the scene is rigid.
+    """
+    if len(current) < MIN_INLIERS:
+        return None
+    similarity, _ = cv2.estimateAffinePartial2D(current, reference, ransacReprojThreshold=tolerance_px, maxIters=300)
+    if similarity is None or not np.isfinite(similarity).all():
+        return None
+
+    unit_px = max(size) / 2
+    x, y = centre_of(size)
+    from_unit = np.array([[unit_px, 0, x], [0, unit_px, y], [0, 0, 1]])
+    to_unit = np.linalg.inv(from_unit)
+    start = to_unit @ np.vstack([similarity, [0, 0, 1]]) @ from_unit
+    fitted = _refine(start, transform(to_unit, current), transform(to_unit, reference), tolerance_px / unit_px)
+    current_to_reference = from_unit @ fitted @ to_unit
+
+    errors_px = np.linalg.norm(transform(current_to_reference, current) - reference, axis=1)
+    inliers = errors_px < tolerance_px
+    if inliers.sum() < MIN_INLIERS or _narrowest_spread_px(current[inliers]) < 0.02 * max(size):
+        return None
+    if is_distorted(current_to_reference, size, max_rotation_deg=180):
+        return None
+    residual_px = float(np.sqrt(np.mean(errors_px[inliers] ** 2)))
+    return Alignment(current_to_reference, len(current), int(inliers.sum()), residual_px)
+
+
+def _refine(homography: Matrix, source: Points, target: Points, tolerance: float) -> Matrix:
+    """Reweighted least squares, with a prior against distortion that counts for more the worse the pairs agree."""
+    (x, y), (u, v) = source.T, target.T
+    zero, one = np.zeros_like(x), np.ones_like(x)
+    rows = np.hstack([[x, y, one, zero, zero, zero, -u * x, -u * y], [zero, zero, zero, x, y, one, -v * x, -v * y]])
+    wanted = np.concatenate([u, v])
+    for _ in range(_ITERATIONS):
+        errors = np.hypot(*(transform(homography, source) - target).T)
+        noise = min(max(_median(errors), tolerance / 50), tolerance)
+        weighted = rows * np.tile(1 / (1 + (errors / (2 * noise)) ** 2) ** 2, 2)
+        prior = _DISTORTIONS.T @ _DISTORTIONS * (noise / _EXPECTED_DISTORTION) ** 2 + 1e-12 * np.eye(8)
+        homography = np.append(np.linalg.solve(weighted @ rows.T + prior, weighted @ wanted), 1).reshape(3, 3)
+    return homography
+
+
+def _median(values: Array) -> float:
+    return float(np.sort(values)[len(values) // 2])  # np.median is ten times slower on so few
+
+
+def _narrowest_spread_px(points: Points) -> float:
+    centred = points - points.mean(axis=0)
+    return float(np.sqrt(max(np.linalg.eigvalsh(centred.T @ centred)[0], 0) / len(points)))

@@ -1,0 +1,60 @@
+"""The old frames that new ones are aligned to, so that errors do not add up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Matrix, Size
+from stitch_inferencer_ros.geometry import corners_of, normalised
+
+# A keyframe serves a frame whose corners lie within this share of the frame's shorter side from its own.
+_REACH = 0.45
+_REST_FRAMES = 30
+
+
+@dataclass(eq=False)
+class Keyframe:
+    features: Any
+    frame_to_map: Matrix
+    used_at: int = 0
+    rests_until: int = 0
+
+
+class Keyframes:
+    """At most `capacity` of them, oldest first. Times are frame counts."""
+
+    def __init__(self, capacity: int, frame_size: Size) -> None:
+        self._capacity = capacity
+        self._frame_size = frame_size
+        self._keyframes: list[Keyframe] = []
+
+    def __len__(self) -> int:
+        return len(self._keyframes)
+
+    def add(self, features: Any, frame_to_map: Matrix, now: int) -> None:
+        self._keyframes.append(Keyframe(features, frame_to_map, used_at=now))
+        if len(self._keyframes) > self._capacity:
+            # The first one defines the map, so it goes last.
+            self._keyframes.remove(min(self._keyframes[1:] or self._keyframes, key=lambda k: k.used_at))
+
+    def serving(self, frame_to_map: Matrix, now: int) -> Keyframe | None:
+        """The oldest keyframe in reach: it has drifted least."""
+        in_reach = zip(self._keyframes, self._distances(frame_to_map) < _REACH, strict=True)
+        return next((keyframe for keyframe, near in in_reach if near and keyframe.rests_until <= now), None)
+
+    def rest(self, keyframe: Keyframe, now: int) -> None:
+        """Pass over a keyframe that failed, for longer the longer it has been of no use."""
+        keyframe.rests_until = now + max(_REST_FRAMES, (now - keyframe.used_at) // 4)
+
+    def nearest_first(self, frame_to_map: Matrix) -> list[Keyframe]:
+        return [self._keyframes[index] for index in np.argsort(self._distances(frame_to_map), kind="stable")]
+
+    def _distances(self, frame_to_map: Matrix) -> Array:
+        """How far the frame's corners lie from each keyframe's, on average, in shorter sides of the frame."""
+        corners = corners_of(self._frame_size)
+        keyframes_to_map = np.reshape([keyframe.frame_to_map for keyframe in self._keyframes], (-1, 3, 3))
+        frame_to_keyframes = np.linalg.inv(keyframes_to_map) @ normalised(frame_to_map)
+        projected = np.column_stack([corners, np.ones(4)]) @ frame_to_keyframes.transpose(0, 2, 1)
+        offsets = projected[..., :2] / projected[..., 2:] - corners
+        return np.linalg.norm(offsets, axis=-1).mean(axis=-1) / min(self._frame_size)

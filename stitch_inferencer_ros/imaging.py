@@ -1,0 +1,47 @@
+"""Small image operations that several stages share."""
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Mask, capped, size_of
+
+NEUTRAL = 128  # the value of a `texture` where there is none
+
+
+def reduced(image: Array, max_side_px: int) -> Array:
+    """The image with its longer side at most this. Halving is as clean as area averaging, and far faster."""
+    while max(size_of(image)) >= 1.8 * max_side_px and min(size_of(image)) >= 2:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    size = capped(size_of(image), max_side_px)
+    return image if size == size_of(image) else cv2.resize(image, size)
+
+
+def reduced_mask(mask: Mask, max_side_px: int) -> Mask:
+    """255 where the mask was 255 throughout, at the size that `reduced` gives."""
+    return where_equal(reduced(mask, max_side_px), 255)
+
+
+def where_equal(image: Array, value: int) -> Mask:
+    return (image == value).view(np.uint8) * np.uint8(255)
+
+
+def eroded(mask: Mask, radius_px: int) -> Mask:
+    """The image's edge wears the mask away too."""
+    square = np.ones((2 * radius_px + 1,) * 2, np.uint8)
+    return cv2.erode(mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+
+
+def texture(grey: Array, valid: Mask, window_px: int) -> Array:
+    """Detail relative to the local brightness, as uint8 around `NEUTRAL`, at a standard contrast.
+
+    The light travels with an endoscope, so brightness says nothing of where tissue is. Invalid pixels are neutral,
+    so the edge of a tool or of the scope is no feature.
+    """
+    weight = (valid > 0).astype(np.float32)
+    brightness = grey * weight
+    window = (window_px, window_px)
+    local = cv2.blur(brightness, window) / (cv2.blur(weight, window) + 1e-4)
+    # The offset keeps the noise of dark corners down.
+    detail = (brightness - local * weight) / (local + 16)
+    contrast = cv2.norm(detail, cv2.NORM_L1) / max(cv2.countNonZero(valid), 1)
+    return cv2.addWeighted(detail, 20 / max(contrast, 0.005), detail, 0, NEUTRAL, dtype=cv2.CV_8U)
