@@ -1,0 +1,62 @@
+"""When each part of the memory was last seen."""
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Mask, Points, Size
+from stitch_inferencer_ros.geometry import Rect
+
+REDUCTION = 4
+NEVER = -1e30  # OpenCV cannot fill a border with infinity
+_SWEEP_EARLY = 0.95  # a sweep takes what is about to expire too, so that sweeps are rare
+
+
+def reduced_size(size: Size) -> Size:
+    return -(-size[0] // REDUCTION), -(-size[1] // REDUCTION)
+
+
+class Ages:
+    """One time for each block of four by four pixels. Positions and rectangles are in the memory's pixels."""
+
+    def __init__(self, size: Size) -> None:
+        self.seen_s = np.full(reduced_size(size)[::-1], NEVER)
+        self._bounds = Rect.of(size)
+        self._oldest_s = np.inf
+        self.extent: Rect | None = None  # around all that is known
+
+    def seen_at(self, positions: Points) -> Array:
+        blocks = (positions + 0.5) / REDUCTION - 0.5
+        return cv2.remap(self.seen_s, blocks, None, cv2.INTER_NEAREST, borderValue=(NEVER,))  # type: ignore[call-overload]
+
+    def mark(self, rect: Rect, seen: Mask, now_s: float) -> None:
+        """`seen` has a value for each block of `rect`, which starts on a block."""
+        np.copyto(self.blocks(rect), now_s, where=seen > 0)
+        self._oldest_s = min(self._oldest_s, now_s)
+        if marked := self._around(seen, rect):
+            self.extent = marked | (self.extent or marked)
+
+    def blocks(self, rect: Rect) -> Array:
+        return self.seen_s[Rect(*(-(-edge // REDUCTION) for edge in rect)).slices]
+
+    def replace(self, seen_s: Array) -> None:
+        self.seen_s = seen_s
+        self.extent = self._around((seen_s > NEVER).view(np.uint8), self._bounds)
+
+    def expire(self, now_s: float, max_age_s: float) -> bool:
+        """Forget what is too old. Returns whether anything may have been."""
+        if not max_age_s or now_s - self._oldest_s <= max_age_s:
+            return False
+        fresh = self.seen_s >= now_s - _SWEEP_EARLY * max_age_s
+        self._oldest_s = self.seen_s.min(where=fresh, initial=np.inf)
+        self.replace(np.where(fresh, self.seen_s, NEVER))
+        return True
+
+    def unknown(self, rect: Rect) -> Mask:
+        """For each pixel of a rectangle that starts on a block."""
+        blocks = (self.blocks(rect) == NEVER).view(np.uint8)
+        pixels = cv2.resize(blocks, None, fx=REDUCTION, fy=REDUCTION, interpolation=cv2.INTER_NEAREST)
+        return pixels[Rect.of(rect.size).slices]
+
+    def _around(self, blocks: Mask, rect: Rect) -> Rect | None:
+        x, y, width, height = (REDUCTION * value for value in cv2.boundingRect(blocks))
+        return Rect(x, y, x + width, y + height).moved(rect.left, rect.top) & self._bounds if width else None

@@ -1,0 +1,49 @@
+"""A warp, described at a few points and smooth between them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Matrix, Points, Size
+
+CELL_PX = 16
+_NOWHERE = -1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """For each of an output image's `nodes`, where to sample the source and what to multiply its colour by."""
+
+    size: Size  # of the output
+    positions: Points  # rows x columns x 2, float32
+    gain: Array | None = None  # rows x columns x 3, float32, from 0.5 to 2
+
+    def every(self, step_px: int) -> Points:
+        """The positions at the centre of each block of the output. `step_px` divides a cell."""
+        per_cell = CELL_PX // step_px
+        columns, rows = (-(-side // step_px) for side in self.size)
+        dense = cv2.resize(self.positions, None, fx=per_cell, fy=per_cell)
+        return dense[per_cell : per_cell + rows, per_cell : per_cell + columns]
+
+
+@lru_cache(maxsize=8)
+def nodes(size: Size) -> Points:
+    """The centres of the cells that cover an image, and of one more cell all round."""
+    x, y = (CELL_PX * (np.arange(-1, -(-side // CELL_PX) + 1) + 0.5) - 0.5 for side in size)
+    return np.stack(np.meshgrid(x, y), axis=-1).astype(np.float32)
+
+
+def projected(a_to_b: Matrix, points: Points) -> Points:
+    """Like `transform`, but points beyond the horizon, as seen from the middle one, land far outside any image."""
+    result = cv2.perspectiveTransform(points, a_to_b)
+    depths = points @ a_to_b[2, :2] + a_to_b[2, 2]
+    result[depths * depths[len(depths) // 2, depths.shape[1] // 2] <= 0] = _NOWHERE
+    return result
+
+
+def upsampled(field: Array, size: Size) -> Array:
+    """A value for each pixel from the values at the nodes."""
+    dense = cv2.resize(field, None, fx=CELL_PX, fy=CELL_PX)
+    return dense[CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]

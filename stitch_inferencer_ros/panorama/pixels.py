@@ -1,0 +1,74 @@
+"""The few operations that touch the canvas's pixels, and their OpenCV form."""
+
+from typing import Any, Protocol, TypeAlias
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.panorama.mesh import Mesh, upsampled
+
+# H x W x 4 bytes wherever the `Pixels` keeps them: RGB, and 255 in the last where the colour is known.
+# Slicing one by rows and columns gives a view that can be read and assigned to.
+Buffer: TypeAlias = Any
+
+_UNIT_GAIN = 128  # gains are applied as bytes
+
+
+class Pixels(Protocol):
+    backend: str
+
+    def blank(self, size: Size) -> Buffer: ...
+
+    def upload(self, image: Image, known: Mask) -> Buffer:
+        """`known` is 0 or 255. The colour is kept where it is 0 too."""
+
+    def download(self, buffer: Buffer) -> Image:
+        """Black unless wholly known, so that no blend with the unknown is ever shown."""
+
+    def sample(self, buffer: Buffer, mesh: Mesh) -> Buffer:
+        """Bilinear in all four channels, zero outside."""
+
+    def paste(self, target: Buffer, source: Buffer, keep: Buffer | None = None, whole: bool = False) -> None:
+        """Copy the source's mostly known pixels, or only its wholly known ones, and mark them known.
+
+        Where the target was wholly known, the share `keep / 255` of its colour stays.
+        """
+
+    def erase(self, target: Buffer, where: Mask) -> None: ...
+
+
+class OpenCvPixels:
+    backend = "opencv on cpu"
+
+    def blank(self, size: Size) -> Array:
+        return np.zeros((size[1], size[0], 4), np.uint8)
+
+    def upload(self, image: Image, known: Mask) -> Array:
+        return cv2.insertChannel(known, cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), 3)
+
+    def download(self, buffer: Array) -> Image:
+        return cv2.copyTo(cv2.cvtColor(buffer, cv2.COLOR_RGBA2RGB), _known(buffer, whole=True))
+
+    def sample(self, buffer: Array, mesh: Mesh) -> Array:
+        sampled = cv2.remap(buffer, upsampled(mesh.positions, mesh.size), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        if mesh.gain is not None:
+            gain = cv2.convertScaleAbs(cv2.cvtColor(mesh.gain, cv2.COLOR_RGB2RGBA), alpha=_UNIT_GAIN)
+            cv2.multiply(sampled, upsampled(gain, mesh.size), sampled, scale=1 / _UNIT_GAIN)
+        return sampled
+
+    def paste(self, target: Array, source: Array, keep: Array | None = None, whole: bool = False) -> None:
+        fresh = _known(source, whole)
+        if keep is None:
+            colour = source.copy()
+        else:
+            old = cv2.bitwise_and(cv2.extractChannel(keep, 0), _known(target, whole=True)).astype(np.float32)
+            colour = cv2.blendLinear(target, source, old, 255 - old)
+        cv2.copyTo(cv2.insertChannel(fresh, colour, 3), fresh, target)
+
+    def erase(self, target: Array, where: Mask) -> None:
+        cv2.copyTo(np.zeros_like(target), where, target)
+
+
+def _known(buffer: Array, whole: bool) -> Mask:
+    return cv2.threshold(cv2.extractChannel(buffer, 3), 254 if whole else 127, 255, cv2.THRESH_BINARY)[1]

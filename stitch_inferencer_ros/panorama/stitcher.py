@@ -1,0 +1,155 @@
+"""Steps 2 to 4 for one eye: the state machine that places, loses and finds frames."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stitch_inferencer_ros.alignment.aligner import Alignment
+from stitch_inferencer_ros.alignment.describer import Describer
+from stitch_inferencer_ros.alignment.locator import Fix, Locator
+from stitch_inferencer_ros.arrays import Image, Mask, Size, about_equal, size_of
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.frames import TISSUE
+from stitch_inferencer_ros.geometry import normalised, unknown_matrix
+from stitch_inferencer_ros.imaging import where_equal
+from stitch_inferencer_ros.panorama.blur import BlurGate
+from stitch_inferencer_ros.panorama.clock import StreamClock
+from stitch_inferencer_ros.panorama.cutout import Cutout, Cutter, raw_cutout
+from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.panorama.pixels import OpenCvPixels, Pixels
+from stitch_inferencer_ros.runtime.devices import check_runtime
+from stitch_inferencer_ros.views import Placement, Status, View
+
+_NO_EVIDENCE = Alignment(np.eye(3), matches=0, inliers=0, residual_px=0.0)
+
+
+@dataclass
+class _Epoch:
+    frame_size: Size
+    locator: Locator
+    panorama: Panorama
+    lost_since_s: float | None = None
+
+
+class Stitcher:
+    def __init__(self, config: Config) -> None:
+        check_runtime(config.runtime)
+        self.config = config
+        self._describer = Describer(config)
+        self._pixels = _pixels_for(config)
+        self._clock = StreamClock(config.input.frame_rate_hz)
+        self._blur_gate = BlurGate()
+        self._epoch: _Epoch | None = None
+        self._epoch_number = 0
+        self._sequence = -1
+
+    @property
+    def backends(self) -> dict[str, str]:
+        return self._describer.backends | {"canvas": self._pixels.backend}
+
+    def look_ahead(self, image: Image) -> None:
+        self._describer.aligner.look_ahead(image)
+
+    def prepare_for_tracking(self) -> None:
+        self._describer.prepare_for_tracking()
+
+    def add(self, image: Image, mask: Mask, stamp_ns: int = 0) -> tuple[View, Image]:
+        """Take the next frame. Returns a model's view of it, and the frame without its tools."""
+        self._sequence += 1
+        if self._clock.advance(stamp_ns) or self._resolution_changed(size_of(image)):
+            self.reset()
+        tissue = where_equal(mask, TISSUE)
+        sharpness, sharp = self._blur_gate.judge(image, tissue, self.config.panorama)
+        status, fix = self._place(self._describer.describe(image, tissue), tissue, sharp)
+
+        cutout = None
+        if self._epoch and fix:
+            panorama = self._epoch.panorama
+            if panorama.follow(fix.frame_to_map) and status is Status.TRACKING:
+                status = Status.REANCHORED
+            if not sharp and status is not Status.STARTED:
+                status = Status.BLURRED
+            if self.config.stitch:
+                store = status is not Status.BLURRED
+                panorama.take(image, tissue, fix.frame_to_map, self._clock.now_s, self.config.panorama, store)
+                cutout = self._cut(panorama, image, mask, tissue, fix, store)
+        roi, frame_to_roi, age_s, tool_free = cutout or raw_cutout(image, tissue)
+        view = View(self._placement(status, fix, size_of(image), sharpness), roi, frame_to_roi, age_s, mask)
+        return view, tool_free if self.config.stitch else image
+
+    def reset(self) -> None:
+        """Forget the map: the next usable frame starts a new epoch."""
+        if self._epoch:
+            self._epoch_number += 1
+        self._epoch = None
+        self._describer.reset()
+
+    def panorama(self, reduced: bool = False) -> Image | None:
+        """The stitched region, if any. Reduced, it is the picture that the latest `frame_to_panorama` leads into."""
+        max_side_px = self.config.panorama.max_side_px if reduced else sys.maxsize
+        return self._epoch.panorama.picture(max_side_px) if self._epoch else None
+
+    def _resolution_changed(self, size: Size) -> bool:
+        return self._epoch is not None and not about_equal(size, self._epoch.frame_size)
+
+    def _place(self, features: Any, tissue: Mask, sharp: bool) -> tuple[Status, Fix | None]:
+        epoch, now_s = self._epoch, self._clock.now_s
+        if epoch is None:
+            return self._start(features, size_of(tissue)) if tissue.any() else (Status.LOST, None)
+
+        was_lost = epoch.lost_since_s is not None
+        if fix := epoch.locator.locate(features, sharp, after_gap=was_lost):
+            epoch.lost_since_s = None
+            return Status.RELOCALISED if was_lost else Status.TRACKING, fix
+
+        if epoch.lost_since_s is None:
+            epoch.lost_since_s = now_s
+        timeout_s = self.config.align.lost_timeout_s
+        given_up = now_s - epoch.lost_since_s >= timeout_s or not epoch.locator.has_foothold
+        # A map is only traded for a frame that can start a better one, unless there is no patience at all.
+        if given_up and (timeout_s == 0 or self._describer.aligner.can_align(features)):
+            self.reset()
+            return self._start(features, size_of(tissue))
+        return Status.LOST, None
+
+    def _start(self, features: Any, size: Size) -> tuple[Status, Fix]:
+        locator = Locator(self._describer.aligner, features, size, self.config.align.max_keyframes)
+        self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels))
+        return Status.STARTED, Fix(np.eye(3), _NO_EVIDENCE)
+
+    def _cut(self, panorama: Panorama, image: Image, mask: Mask, tissue: Mask, fix: Fix, stored: bool) -> Cutout:
+        cutter = Cutter(panorama.memory, self._pixels, image, tissue, fix.frame_to_map, self._clock.now_s)
+        if self.config.roi.kind == "frame":
+            return cutter.around_frame(mask, self.config.roi)
+        seam_px = self.config.panorama.seam_px
+        return cutter.from_canvas(panorama.canvas, self.config.roi, None if stored and seam_px else seam_px)
+
+    def _placement(self, status: Status, fix: Fix | None, frame_size: Size, sharpness: float) -> Placement:
+        frame_to_map, frame_to_canvas, frame_to_panorama = (unknown_matrix() for _ in range(3))
+        if self._epoch and fix:
+            panorama, frame_to_map = self._epoch.panorama, fix.frame_to_map.copy()
+            frame_to_canvas = normalised(panorama.canvas.map_to_canvas @ frame_to_map)
+            frame_to_panorama = normalised(panorama.map_to_picture(self.config.panorama.max_side_px) @ frame_to_map)
+        evidence = fix.alignment if fix else _NO_EVIDENCE
+        return Placement(
+            sequence=self._sequence,
+            epoch=self._epoch_number,
+            status=status,
+            time_s=self._clock.now_s,
+            frame_size=frame_size,
+            canvas_size=self._epoch.panorama.canvas.size if self._epoch else (0, 0),
+            frame_to_map=frame_to_map,
+            frame_to_canvas=frame_to_canvas,
+            frame_to_panorama=frame_to_panorama,
+            matches=evidence.matches,
+            inliers=evidence.inliers,
+            residual_px=evidence.residual_px,
+            sharpness=sharpness,
+        )
+
+
+def _pixels_for(config: Config) -> Pixels:
+    """The canvas lives on the GPU where the frame is there anyway, for the keypoint network."""
+    return OpenCvPixels()
