@@ -1,7 +1,57 @@
-"""A live, tool-free panorama for endoscopes, and any segmenter or tracker run on it."""
+"""A live, tool-free panorama for endoscopes, and any segmenter or tracker run on it.
 
+`__all__` is the public Python API. Its names load on first use, because `ros2 launch` imports this package with a
+Python that may have none of its dependencies.
+"""
+
+from importlib import import_module
 from pkgutil import extend_path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from stitch_inferencer_ros.config import Config, load_config
+    from stitch_inferencer_ros.errors import InputError
+    from stitch_inferencer_ros.frames import Frame
+    from stitch_inferencer_ros.inference.tracker import Tracker
+    from stitch_inferencer_ros.media.sources import open_source
+    from stitch_inferencer_ros.pipeline import Pipeline
+    from stitch_inferencer_ros.results import Result
+    from stitch_inferencer_ros.targets import Box, Target, TargetState
+    from stitch_inferencer_ros.views import Status
 
 # A checkout has no generated msg/ and srv/; this finds them in the installed copy.
 __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
+__all__ = [
+    "Box",
+    "Config",
+    "Frame",
+    "InputError",
+    "Pipeline",
+    "Result",
+    "Status",
+    "Target",
+    "TargetState",
+    "Tracker",
+    "load_config",
+    "open_source",
+]
+
+_MODULES = (
+    "errors",
+    "frames",
+    "views",
+    "targets",
+    "results",
+    "config",
+    "inference.tracker",
+    "pipeline",
+    "media.sources",
+)
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -4,11 +4,11 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, Matrix, size_of
+from stitch_inferencer_ros.arrays import Image, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.frames import MAX_PIXELS, Frame
@@ -16,32 +16,9 @@ from stitch_inferencer_ros.inference.segmentation import Segmenter
 from stitch_inferencer_ros.inference.tracking import Tracking
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
-from stitch_inferencer_ros.targets import Box, FrameTargets, Target
-from stitch_inferencer_ros.views import Status, View
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """Everything about one frame. Images and coordinates are the frame's own."""
-
-    frame: Frame
-    view: View
-    tool_free: Image
-    labels: Mask | None  # None without a segmenter
-    targets: tuple[Target, ...]
-    stage_ms: dict[str, float]
-
-    @property
-    def status(self) -> Status:
-        return self.view.placement.status
-
-    @property
-    def frame_to_map(self) -> Matrix:
-        return self.view.placement.frame_to_map
-
-    @property
-    def latency_ms(self) -> float:
-        return sum(self.stage_ms.values())
+from stitch_inferencer_ros.results import Result
+from stitch_inferencer_ros.targets import Box, FrameTargets
+from stitch_inferencer_ros.views import View
 
 
 class Pipeline:
@@ -80,10 +57,19 @@ class Pipeline:
             yield from _answered(waiting, self._answers)
         yield from _answered(waiting, self._tracking.flush())
 
-    def add_target(self, x: float, y: float, width: float = 0.0, height: float = 0.0, target_id: int = 0) -> int:
-        """Track a point or box, centred on (x, y) of the latest frame, or of the first if none came yet."""
+    def add_target(
+        self,
+        x: float,
+        y: float,
+        width: float = 0.0,
+        height: float = 0.0,
+        *,
+        target_id: int = 0,
+        view: View | None = None,
+    ) -> int:
+        """Track a point or box, centred on (x, y) of `view`: by default the latest frame, or the first to come."""
         self._stitcher.prepare_for_tracking()
-        return self._tracking.add(Box(x, y, width, height), target_id=target_id)
+        return self._tracking.add(Box(x, y, width, height), view, target_id)
 
     def remove_target(self, target_id: int) -> None:
         self._tracking.remove(target_id)
@@ -92,9 +78,9 @@ class Pipeline:
         """Forget the map: the next frame starts a new epoch."""
         self._stitcher.reset()
 
-    def panorama(self) -> Image | None:
-        """The stitched region at the canvas's resolution, or None while there is none."""
-        return self._stitcher.panorama()
+    def panorama(self, reduced: bool = False) -> Image | None:
+        """The stitched region at the canvas's resolution or as it is published; None while there is none."""
+        return self._stitcher.panorama(reduced)
 
     @property
     def class_names(self) -> tuple[str, ...]:

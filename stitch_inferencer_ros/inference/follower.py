@@ -1,0 +1,55 @@
+"""What stands between the bookkeeping of targets and whatever finds them in pictures."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Matrix
+from stitch_inferencer_ros.geometry import local_scale, transform
+from stitch_inferencer_ros.targets import Box
+from stitch_inferencer_ros.views import View
+
+
+class Scene(NamedTuple):
+    """A view and the map that it is tracked on: the stitcher's, or without stitching the frame itself."""
+
+    view: View
+    frame_to_map: Matrix
+
+    @property
+    def map_to_frame(self) -> Matrix:
+        return np.linalg.inv(self.frame_to_map)
+
+    @property
+    def map_to_roi(self) -> Matrix:
+        return self.view.frame_to_roi @ self.map_to_frame
+
+
+class Sighting(NamedTuple):
+    box: Box  # in frame pixels
+    recognised: bool  # if not, the box is where the target is expected
+
+
+class Sightings(NamedTuple):
+    view: View
+    by_id: dict[int, Sighting]
+
+
+class Follower(Protocol):
+    backend: str
+
+    def add(self, target_id: int, box: Box, scene: Scene) -> None: ...
+
+    def remove(self, target_id: int) -> None: ...
+
+    def update(self, scene: Scene) -> list[Sightings]:
+        """Every scene is answered once, in order, though not always at once."""
+
+    def flush(self) -> list[Sightings]: ...
+
+
+def moved_box(a_to_b: Matrix, box: Box) -> Box:
+    """Boxes stay upright: only their centre and their size follow the matrix."""
+    centre = np.array(box[:2], float)
+    (x, y), scale = transform(a_to_b, centre), local_scale(a_to_b, centre)
+    return Box(float(x), float(y), box.width * scale, box.height * scale)

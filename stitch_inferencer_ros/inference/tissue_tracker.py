@@ -1,0 +1,144 @@
+"""Our tracker: it recognises the tissue around each target in the ROI. It needs no weights."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Matrix, Points, size_of
+from stitch_inferencer_ros.geometry import resizing, translation
+from stitch_inferencer_ros.imaging import NEUTRAL, eroded, reduced, texture
+from stitch_inferencer_ros.inference.follower import Scene, Sighting, Sightings, moved_box
+from stitch_inferencer_ros.targets import Box
+
+# Lengths are in patch pixels, of which a frame's longer side has this many.
+_FRAME_SIDE = 427
+_LOOK_RADIUS = 16
+_SEARCH_RADIUS = 12
+_PATCH_RADIUS = _LOOK_RADIUS + _SEARCH_RADIUS
+_PATCH_SIDE = 2 * _PATCH_RADIUS + 1
+_MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
+
+# Scores are normalised cross-correlations.
+_SAME_AS_FIRST = 0.7
+_SAME_AS_RECENT = 0.5
+_WORTH_RENEWING = 0.85
+_OFFSETS = np.arange(-_SEARCH_RADIUS, _SEARCH_RADIUS + 1, dtype=np.float32) / _SEARCH_RADIUS
+_DISTANCE_PENALTY = 0.15 * (_OFFSETS[:, None] ** 2 + _OFFSETS**2)  # settles ties, such as along a vessel
+
+
+@dataclass
+class _Track:
+    """A target in a plane of its own, fixed to the map, so that the scope's roll and zoom never change its look."""
+
+    plane_to_map: Matrix
+    box: Box  # in that plane
+    first: Array  # its look when it was added: matching this cannot drift
+    recent: Array  # its look when last recognised: tissue changes
+    previous: Array  # whatever was there a frame ago: this carries it along while it is not recognised
+
+
+class TissueTracker:
+    """The ROI's memory moves with the live tissue, so following it there also carries a hidden target."""
+
+    backend = "tissue on cpu"
+
+    def __init__(self) -> None:
+        self._tracks: dict[int, _Track] = {}
+
+    def add(self, target_id: int, box: Box, scene: Scene) -> None:
+        step_px = max(_step_px(scene), min(box.width, box.height) / (2 * _LOOK_RADIUS))
+        plane_to_frame = translation(box.x, box.y) @ np.diag([step_px, step_px, 1])
+        plane_to_map = scene.frame_to_map @ plane_to_frame
+        look = _patches(scene, [plane_to_map])[0][_MIDDLE]
+        self._tracks[target_id] = _Track(
+            plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px), *[look] * 3
+        )
+
+    def remove(self, target_id: int) -> None:
+        del self._tracks[target_id]
+
+    def update(self, scene: Scene) -> list[Sightings]:
+        if not self._tracks:
+            return [Sightings(scene.view, {})]
+        patches = _patches(scene, [track.plane_to_map @ translation(*track.box[:2]) for track in self._tracks.values()])
+        map_to_frame, sightings = scene.map_to_frame, {}
+        for (target_id, track), patch in zip(self._tracks.items(), patches, strict=True):
+            recognised = _follow(track, patch)
+            sightings[target_id] = Sighting(moved_box(map_to_frame @ track.plane_to_map, track.box), recognised)
+        return [Sightings(scene.view, sightings)]
+
+    def flush(self) -> list[Sightings]:
+        return []
+
+
+def _follow(track: _Track, patch: Array) -> bool:
+    """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised."""
+    if _is_blank(track.first):  # it was added where nothing was known yet, or on tissue without any texture
+        track.first = track.recent = track.previous = patch[_MIDDLE]
+        return True
+    offset, score = _match(track.first, patch)
+    recognised = score >= _SAME_AS_FIRST
+    if not recognised:
+        offset, score = _match(track.recent, patch)
+        recognised = score >= _SAME_AS_RECENT
+    if not recognised:
+        offset, score = _match(track.previous, patch)
+        if score < _WORTH_RENEWING:
+            offset = np.zeros(2)
+
+    track.box = track.box._replace(x=track.box.x + offset[0], y=track.box.y + offset[1])
+    track.previous = cv2.getRectSubPix(patch, size_of(track.first), tuple(offset + _PATCH_RADIUS))
+    if recognised and score < _WORTH_RENEWING and _known_share(track.previous) >= _known_share(track.recent) - 0.05:
+        track.recent = track.previous
+    return recognised
+
+
+def _match(look: Array, patch: Array) -> tuple[Points, float]:
+    """The look's offset from the patch's centre, and how alike they are there."""
+    if _is_blank(look):
+        return np.zeros(2), 0.0
+    scores = cv2.matchTemplate(patch, look, cv2.TM_CCOEFF_NORMED)
+    x, y = cv2.minMaxLoc(scores - _DISTANCE_PENALTY)[3]
+    if not (0 < x < 2 * _SEARCH_RADIUS and 0 < y < 2 * _SEARCH_RADIUS):
+        return np.zeros(2), 0.0
+    return np.array([x, y]) - _SEARCH_RADIUS + _peak(scores[y - 1 : y + 2, x - 1 : x + 2]), float(scores[y, x])
+
+
+def _peak(scores: Array) -> Points:
+    """The top of the paraboloid through 3 x 3 scores, from the middle one."""
+    (top_left, top, top_right), (left, middle, right), (bottom_left, bottom, bottom_right) = scores.tolist()
+    slope_x, slope_y = (right - left) / 2, (bottom - top) / 2
+    xx, yy = 2 * middle - left - right, 2 * middle - top - bottom
+    xy = (top_right + bottom_left - top_left - bottom_right) / 4
+    determinant = xx * yy - xy * xy
+    if xx <= 0 or determinant <= 1e-9:
+        return np.zeros(2)
+    return np.clip([(yy * slope_x - xy * slope_y) / determinant, (xx * slope_y - xy * slope_x) / determinant], -1, 1)
+
+
+def _patches(scene: Scene, planes_to_map: list[Matrix]) -> Array:
+    """The texture around each plane's origin: N x side x side. They are normalised as one tall image, for speed."""
+    roi = scene.view.roi
+    roi_px_per_step = _step_px(scene) * np.sqrt(abs(np.linalg.det(scene.view.frame_to_roi[:2, :2])))
+    grey = reduced(cv2.cvtColor(roi, cv2.COLOR_RGB2GRAY), round(1.1 * max(size_of(roi)) / max(roi_px_per_step, 1)))
+    map_to_grey = resizing(size_of(roi), size_of(grey)) @ scene.map_to_roi
+    patch_to_plane = translation(-_PATCH_RADIUS, -_PATCH_RADIUS)
+    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (_PATCH_SIDE, _PATCH_SIDE)
+    stack = np.vstack(
+        [cv2.warpPerspective(grey, map_to_grey @ p @ patch_to_plane, size, flags=flags) for p in planes_to_map]
+    )
+    known = eroded((stack > 0).view(np.uint8), 2)
+    return texture(cv2.GaussianBlur(stack, (3, 3), 0), known, 15).reshape(-1, _PATCH_SIDE, _PATCH_SIDE)
+
+
+def _step_px(scene: Scene) -> float:
+    return max(1.0, max(scene.view.placement.frame_size) / _FRAME_SIDE)
+
+
+def _known_share(look: Array) -> float:
+    return np.count_nonzero(look != NEUTRAL) / look.size
+
+
+def _is_blank(look: Array) -> bool:
+    return _known_share(look) < 0.25

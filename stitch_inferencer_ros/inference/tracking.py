@@ -1,0 +1,174 @@
+"""The targets: their ids, their states, and how long each has gone unseen."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Size, about_equal
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.frames import BORDER, TISSUE
+from stitch_inferencer_ros.inference.follower import Follower, Scene, Sighting, Sightings
+from stitch_inferencer_ros.inference.steady_view import SteadyView
+from stitch_inferencer_ros.inference.tissue_tracker import TissueTracker
+from stitch_inferencer_ros.inference.trackers import load_tracker
+from stitch_inferencer_ros.targets import Box, FrameTargets, Target, TargetState
+from stitch_inferencer_ros.views import Status, View
+
+_STEADY_MARGIN = 0.25
+
+
+@dataclass
+class _Record:
+    box: Box  # as given
+    seen_s: float = 0.0
+    followed: bool = False  # never again, once its map is gone
+
+
+def check_box(box: Box, frame_size: Size | None) -> None:
+    """Refuse a target that cannot be tracked."""
+    name = f"the target at ({box.x:g}, {box.y:g})"
+    if not np.isfinite(box).all():
+        raise InputError(f"{name} has a position or size that is not finite (NaN or infinity)")
+    if min(box.width, box.height) < 0:
+        raise InputError(f"{name} has a negative size")
+    if frame_size and not _in_frame(box, frame_size):
+        raise InputError(f"{name} is outside the frame of {frame_size[0]} x {frame_size[1]}")
+    if frame_size and (box.width > frame_size[0] or box.height > frame_size[1]):
+        raise InputError(f"{name} is larger than the frame of {frame_size[0]} x {frame_size[1]}")
+
+
+class Tracking:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._follower = _follower_for(config)
+        self._records: dict[int, _Record] = {}
+        self._used_ids: set[int] = set()
+        self._latest: View | None = None
+        self._awaits_first_frame = True
+
+    @property
+    def backends(self) -> dict[str, str]:
+        return {"tracker": self._follower.backend} if self._used_ids else {}
+
+    def add(self, box: Box, view: View | None = None, target_id: int = 0) -> int:
+        """`box` is in the pixels of `view`: by default the latest, or the first to come. Returns the id."""
+        view = view or self._latest
+        check_box(box, view.placement.frame_size if view else None)
+        if target_id in self._used_ids or target_id < 0:
+            raise InputError(f"id {target_id} is negative or has been used, and ids are never reused")
+        if len(self._records) >= (most := self._config.tracking.max_targets):
+            raise InputError(f"there are {most} targets already (tracking.max_targets)")
+        if view is None and not self._awaits_first_frame:
+            raise InputError("no frame has come since the map was lost")
+        if view and self._is_lost(view):
+            raise InputError("that frame is lost: it has no place on the map")
+        if view and self._latest and not self._on_one_map(view, self._latest):
+            raise InputError("that frame is too old: it belongs to an earlier epoch")
+
+        target_id = target_id or next(i for i in itertools.count(1) if i not in self._used_ids)
+        record = _Record(box)
+        if view:
+            self._follow(target_id, record, view)
+        self._used_ids.add(target_id)
+        self._records[target_id] = record
+        return target_id
+
+    def remove(self, target_id: int) -> None:
+        if target_id not in self._records:
+            raise InputError(f"there is no target with id {target_id}")
+        if self._records.pop(target_id).followed:
+            self._follower.remove(target_id)
+
+    def clear(self) -> None:
+        for target_id in list(self._records):
+            self.remove(target_id)
+
+    def lose_all(self) -> None:
+        """The map is gone, and every target with it."""
+        for target_id, record in self._records.items():
+            if record.followed:
+                record.followed = False
+                self._follower.remove(target_id)
+        self._latest = None
+
+    def update(self, view: View) -> list[FrameTargets]:
+        """The frames whose targets are now known: this one, unless the tracker works in batches."""
+        if self._awaits_first_frame:
+            return [self._begin(view)]
+        answers = []
+        if self._latest and not self._on_one_map(view, self._latest):
+            answers = self.flush()
+            self.lose_all()
+        self._latest = view
+        if self._is_lost(view):
+            return [*answers, *self.flush(), self._targets(Sightings(view, {}))]
+        return answers + [self._targets(sightings) for sightings in self._follower.update(self._scene(view))]
+
+    def flush(self) -> list[FrameTargets]:
+        return [self._targets(sightings) for sightings in self._follower.flush()]
+
+    def _begin(self, view: View) -> FrameTargets:
+        for record in self._records.values():
+            check_box(record.box, view.placement.frame_size)
+        self._awaits_first_frame, self._latest = False, view
+        if not self._is_lost(view):
+            for target_id, record in self._records.items():
+                self._follow(target_id, record, view)
+        return self._targets(
+            Sightings(view, {i: Sighting(r.box, True) for i, r in self._records.items() if r.followed})
+        )
+
+    def _follow(self, target_id: int, record: _Record, view: View) -> None:
+        self._follower.add(target_id, record.box, self._scene(view))
+        record.followed, record.seen_s = True, view.placement.time_s
+
+    def _targets(self, sightings: Sightings) -> FrameTargets:
+        placement, targets = sightings.view.placement, []
+        for target_id, record in self._records.items():
+            sighting = sightings.by_id.get(target_id) if record.followed else None
+            state = _state(sighting, sightings.view)
+            if state is TargetState.VISIBLE:
+                record.seen_s = placement.time_s
+            lost = sighting is None or state is TargetState.LOST
+            x, y, *size = record.box._replace(x=math.nan, y=math.nan) if lost or not sighting else sighting.box
+            width, height = record.box[2:] if self._config.tracking.fixed_box_size else size
+            unseen_s = max(0.0, placement.time_s - record.seen_s)
+            targets.append(Target(target_id, float(x), float(y), float(width), float(height), state, unseen_s))
+        return FrameTargets(placement.sequence, placement.epoch, tuple(targets))
+
+    # Without stitching the tracker knows nothing of the map, so it loses nothing with it.
+
+    def _scene(self, view: View) -> Scene:
+        return Scene(view, view.placement.frame_to_map if self._config.stitch else np.eye(3))
+
+    def _is_lost(self, view: View) -> bool:
+        return self._config.stitch and view.placement.status is Status.LOST
+
+    def _on_one_map(self, one: View, other: View) -> bool:
+        if self._config.stitch:
+            return one.placement.epoch == other.placement.epoch
+        return about_equal(one.placement.frame_size, other.placement.frame_size)
+
+
+def _follower_for(config: Config) -> Follower:
+    if config.tracking.tracker == "tissue":
+        return TissueTracker()
+    return SteadyView(load_tracker(config), config.tracking.tracker, _STEADY_MARGIN if config.stitch else 0)
+
+
+def _state(sighting: Sighting | None, view: View) -> TargetState:
+    if sighting is None or not np.isfinite(sighting.box).all():
+        return TargetState.LOST
+    if not _in_frame(sighting.box, view.placement.frame_size):
+        return TargetState.OUT_OF_VIEW
+    shown = view.mask[int(sighting.box.y + 0.5), int(sighting.box.x + 0.5)]
+    if shown == BORDER:
+        return TargetState.OUT_OF_VIEW
+    return TargetState.VISIBLE if shown == TISSUE and sighting.recognised else TargetState.OCCLUDED
+
+
+def _in_frame(box: Box, size: Size) -> bool:
+    return -0.5 <= box.x < size[0] - 0.5 and -0.5 <= box.y < size[1] - 0.5

@@ -1,0 +1,32 @@
+"""What the pipeline gives back."""
+
+from dataclasses import dataclass
+
+from stitch_inferencer_ros.arrays import Image, Mask, Matrix
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.targets import Target
+from stitch_inferencer_ros.views import Status, View
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Everything about one frame. Images and coordinates are the frame's own."""
+
+    frame: Frame
+    view: View
+    tool_free: Image
+    labels: Mask | None  # None without a segmenter
+    targets: tuple[Target, ...]
+    stage_ms: dict[str, float]
+
+    @property
+    def status(self) -> Status:
+        return self.view.placement.status
+
+    @property
+    def frame_to_map(self) -> Matrix:
+        return self.view.placement.frame_to_map
+
+    @property
+    def latency_ms(self) -> float:
+        return sum(self.stage_ms.values())
