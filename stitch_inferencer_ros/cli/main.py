@@ -8,6 +8,10 @@ import typer
 
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.bench import bench
+from stitch_inferencer_ros.cli.demo import demo
+from stitch_inferencer_ros.cli.doctor import doctor
+from stitch_inferencer_ros.cli.evaluate import evaluate
+from stitch_inferencer_ros.cli.launch import launch
 from stitch_inferencer_ros.cli.run import run
 from stitch_inferencer_ros.cli.train import app as train
 from stitch_inferencer_ros.cli.weights import weights
@@ -17,8 +21,12 @@ PROGRAM = "stitch-inferencer"
 BAD_INPUT = 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(demo)
 app.command()(run)
+app.command()(launch)
+app.command()(evaluate)
 app.command()(bench)
+app.command()(doctor)
 app.command()(weights)
 app.add_typer(train, name="train")
 

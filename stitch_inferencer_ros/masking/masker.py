@@ -3,34 +3,62 @@
 from pathlib import Path
 
 import cv2
+import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import BORDER, TOOL
+from stitch_inferencer_ros.frames import BORDER, PORT, TOOL
 from stitch_inferencer_ros.masking.border import no_border, paper_border, robust_border
+from stitch_inferencer_ros.masking.networks import load_network
 from stitch_inferencer_ros.media.images import read_mask
+from stitch_inferencer_ros.runtime.model import ImageModel
 
 _BORDERS = {"robust": robust_border, "threshold": paper_border, "none": no_border}
 
 
 class Masker:
+    """Remembers nothing between frames, and adds no safety margin: the stitcher does, when it stores."""
+
     def __init__(self, config: Config, masks_given: bool = False) -> None:
+        """With `masks_given`, every frame brings its tool mask, and no network is loaded."""
         self._border = _BORDERS[config.mask.border]
-        self._static_file = config.mask.static_file
-        self._static = _painted(read_mask(Path(self._static_file)), BORDER) if self._static_file else None
+        self._static_file = static_file = config.mask.static_file
+        self._static = _painted(read_mask(Path(static_file).expanduser()), BORDER) if static_file else None
+        self._networks: dict[int, ImageModel] = {}
         self.backends: dict[str, str] = {}
+        for part, value in () if masks_given else (("tools", TOOL), ("port", PORT)):
+            if network := load_network(part, getattr(config.mask, part), config.runtime):
+                self._networks[value] = network
+                self.backends[f"mask.{part}"] = network.backend
 
     def __call__(self, image: Image, tool_mask: Mask | None = None) -> Mask:
+        """A given tool mask takes the networks' place, and counts everywhere. They count only inside the border."""
+        size = size_of(image)
+        networks = self._networks if tool_mask is None else {}
+        # On a GPU the networks run side by side, while the CPU finds the border.
+        running = [(value, network.start_labels(image, size)) for value, network in networks.items()]
         mask = self._border(image)
         if self._static is not None:
+            _check_size(self._static_file, self._static, size)
             cv2.max(mask, self._static, mask)
+        for value, finish in running:
+            found = _painted(finish(), value)
+            found[mask == BORDER] = BORDER
+            cv2.max(mask, found, mask)
         if tool_mask is not None:
-            if tool_mask.shape != mask.shape:
-                raise InputError(f"the tool mask is {size_of(tool_mask)} but its frame is {size_of(image)}")
+            _check_size("the tool mask", tool_mask, size)
             cv2.max(mask, _painted(tool_mask, TOOL), mask)
         return mask
 
 
-def _painted(mask: Mask, value: int) -> Mask:
-    return cv2.threshold(mask, 0, value, cv2.THRESH_BINARY)[1]
+def _painted(mask: Array, value: int) -> Mask:
+    """The value wherever the mask is not zero."""
+    marked = mask if mask.dtype == np.uint8 else (mask != 0).view(np.uint8)
+    return cv2.threshold(marked, 0, value, cv2.THRESH_BINARY)[1]
+
+
+def _check_size(name: str, mask: Array, frame_size: Size) -> None:
+    if mask.shape[::-1] != frame_size:
+        found, wanted = (" x ".join(map(str, size)) for size in (mask.shape[::-1], frame_size))
+        raise InputError(f"{name}: the mask has the wrong size: it is {found}, and the frame is {wanted}")

@@ -1,0 +1,57 @@
+"""Writes a trained network as one ONNX file."""
+
+import json
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import onnx
+import torch
+from onnxruntime import quantization
+
+from stitch_inferencer_ros.arrays import Array, Size
+
+INPUT = "image"
+
+
+def export(network: torch.nn.Module, input_size: Size, metadata: Mapping[str, object], file: Path) -> None:
+    width, height = input_size
+    example = (torch.zeros(1, 3, height, width),)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer warns of shapes that are fixed anyway
+        torch.onnx.export(
+            network.cpu().eval(),
+            example,
+            file,
+            input_names=[INPUT],
+            output_names=["scores"],
+            opset_version=17,
+            dynamo=False,
+        )
+    model = onnx.load(file)
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    onnx.save(model, file)
+
+
+def quantise(file: Path, batches: Iterable[Array]) -> None:
+    """Rewrites the model in 8 bits, with the value ranges that these inputs produce."""
+    with tempfile.TemporaryDirectory() as folder:
+        prepared = Path(folder) / "prepared.onnx"
+        quantization.quant_pre_process(file, prepared, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            prepared,
+            file,
+            _Calibration(batches),
+            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
+            activation_type=quantization.QuantType.QUInt8,
+            per_channel=True,
+            reduce_range=True,  # with 7-bit weights, CPUs without VNNI do not overflow
+        )
+
+
+class _Calibration(quantization.CalibrationDataReader):
+    def __init__(self, batches: Iterable[Array]) -> None:
+        self._feeds = ({INPUT: batch} for batch in batches)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self._feeds, None)
