@@ -1,0 +1,93 @@
+"""SurgT's anchor protocol, on any rectified stereo video with true boxes."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Points, Size
+from stitch_inferencer_ros.evaluation.judges import StereoBoxJudge
+from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
+from stitch_inferencer_ros.evaluation.study import Shot, Trial, with_last_marked
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.inference.stereo.rig import Rig
+from stitch_inferencer_ros.targets import Box
+
+
+class Rectifier:
+    """As the benchmark does it: zero disparity at infinity, no black rim, and millimetres."""
+
+    def __init__(self, rig: Rig, size: Size) -> None:
+        self.size = size
+        left, right = ((camera.matrix, camera.distortion) for camera in (rig.left_camera, rig.right_camera))
+        baseline_mm = 1000 * rig.translation_m.reshape(3, 1)
+        left_turn, right_turn, left_projection, right_projection, self.disparity_to_depth, *_ = cv2.stereoRectify(
+            *left, *right, size, rig.rotation, baseline_mm, flags=cv2.CALIB_ZERO_DISPARITY, alpha=0
+        )
+        self._eyes = [(*left, left_turn, left_projection), (*right, right_turn, right_projection)]
+
+    def pairs(self, pairs: Iterable[tuple[Frame, ...]]) -> Iterator[tuple[Frame, ...]]:
+        maps = [cv2.initUndistortRectifyMap(*eye, self.size, cv2.CV_32FC1) for eye in self._eyes]
+        return (tuple(map(_remapped, pair, maps)) for pair in pairs)
+
+    def points(self, pixels: Points, eye: int) -> Points:
+        matrix, distortion, turn, projection = self._eyes[eye]
+        return cv2.undistortPoints(pixels[:, None], matrix, distortion, R=turn, P=projection)[:, 0]
+
+
+def _remapped(frame: Frame, maps: Any) -> Frame:
+    mask = None if frame.tool_mask is None else cv2.remap(frame.tool_mask, *maps, cv2.INTER_LINEAR)
+    return replace(frame, image=cv2.remap(frame.image, *maps, cv2.INTER_LINEAR), tool_mask=mask)
+
+
+@dataclass(frozen=True)
+class Keypoint:
+    """One labelled box in one video."""
+
+    name: str
+    video: str
+    truth: Sequence[Annotation]  # for each frame
+    rectifier: Rectifier
+    raw_pairs: Callable[[], Iterable[tuple[Frame, ...]]]
+    files: Sequence[Path] = ()
+    masks_given: bool = False
+
+    def starts(self, anchors: Iterable[int]) -> list[int]:
+        """From each anchor on, the first frame that is visible and not difficult, with both boxes inside."""
+        fit = [
+            index for index, truth in enumerate(self.truth[:-1]) if truth.scored and all(map(self._inside, truth.boxes))
+        ]
+        firsts = (next((index for index in fit if index >= anchor), None) for anchor in anchors)
+        return [first for first in firsts if first is not None]
+
+    def scored_length(self, start: int) -> int:
+        return max(index for index, truth in enumerate(self.truth) if truth.scored) - start
+
+    def trial(self, start: int) -> Trial:
+        boxes = [box for box in self.truth[start].boxes if box]
+
+        def shots() -> Iterator[Shot]:
+            pairs = self.rectifier.pairs(itertools.islice(self.raw_pairs(), start, None))
+            truths = [None, *self.truth[start + 1 :]]  # the first frame is not scored
+            return with_last_marked(Shot(pair, boxes=truth) for truth, pair in zip(truths, pairs, strict=False))
+
+        return Trial(
+            name=f"{self.name} from frame {start}",
+            group=self.video,
+            shots=shots,
+            count=len(self.truth) - start,
+            make_judges=lambda: [StereoBoxJudge(boxes, self.rectifier.disparity_to_depth, self.name)],
+            files=self.files,
+            targets=tuple([box] for box in boxes),
+            masks_given=self.masks_given,
+        )
+
+    def _inside(self, box: Box | None) -> bool:
+        if box is None:
+            return False
+        corner = np.array(box[:2]) - (np.array(box[2:]) - 1) / 2
+        return bool((corner >= 0).all() and (corner + box[2:] < self.rectifier.size).all())

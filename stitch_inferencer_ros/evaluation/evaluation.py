@@ -1,0 +1,93 @@
+"""An evaluation and its folder: what is left to do, and the report at the end."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Final, TypeAlias
+
+from stitch_inferencer_ros import __version__
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.config.loading import changed, settings_of
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.evaluation.data.layouts import DataOptions
+from stitch_inferencer_ros.evaluation.findings import read_findings
+from stitch_inferencer_ros.evaluation.gallery import Gallery
+from stitch_inferencer_ros.evaluation.journal import Journal, fingerprint
+from stitch_inferencer_ros.evaluation.report.page import as_html
+from stitch_inferencer_ros.evaluation.report.report import Report
+from stitch_inferencer_ros.evaluation.report.tables import as_csv, as_json, stir_predictions
+from stitch_inferencer_ros.evaluation.runner import TrialRun
+from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial, arms_of
+from stitch_inferencer_ros.media.naming import naming
+
+_RESULTS: Final = ("report.json", "report.csv", "report.html", "stir_predictions_*.json")
+
+Watcher: TypeAlias = Callable[[Trial, Iterable[Shot]], Iterable[Shot]]  # passes on the shots of a trial that runs
+
+
+class Evaluation:
+    """Progress is kept under a fingerprint of the settings and files behind it, so stale progress is never used."""
+
+    def __init__(
+        self, study: Study, config: Config, options: DataOptions, out: Path, roi_ablation: bool = False
+    ) -> None:
+        self._study, self._config, self._out = study, config, out
+        self._progress = out / "progress"
+        self._arms = arms_of(changed(config, {"segmentation.model": ""}) if study.segments else config, roi_ablation)
+        settings = settings_of(config)
+        recipe = [__version__, settings, asdict(options), roi_ablation]
+        named_files = _files_named_in(settings.values())
+        # SurgT may start two runs on one frame, hence the number.
+        names = [
+            fingerprint([recipe, number, trial.name], [*named_files, *trial.files])
+            for number, trial in enumerate(study.trials)
+        ]
+        self._journals = [Journal(self._progress / f"{name}.jsonl") for name in names]
+        self._fingerprint = fingerprint(names, [])
+
+    def run(self, watch: Watcher = lambda _, shots: shots, *, overwrite: bool = False) -> Report:
+        self._prepare_folder(overwrite)
+        gallery, findings = Gallery(), []
+        for trial, journal in zip(self._study.trials, self._journals, strict=True):
+            last = journal.mend()
+            if not (last and last.closes):
+                TrialRun(trial, self._arms, journal).run(watch(trial, trial.shots()))
+            findings.append(read_findings(trial, journal, gallery))
+        report = Report(self._study, self._config, self._arms, findings, gallery, self._fingerprint)
+        if self._study.scores and not report.comparisons:
+            raise InputError(
+                f"{self._study.title}: its labels hold nothing to score: "
+                "only background (0), tools, unlabelled pixels (255), or no points after the first frame"
+            )
+        self._write(report)
+        return report
+
+    def _prepare_folder(self, overwrite: bool) -> None:
+        with naming(self._out):
+            results = [file for pattern in _RESULTS for file in self._out.glob(pattern)]
+            if overwrite:
+                for file in [*results, *self._progress.glob("*.jsonl")]:
+                    file.unlink()
+            elif results and not self._holds_own_report():
+                raise InputError("it holds the report of another evaluation; choose another folder, or --overwrite")
+            self._progress.mkdir(parents=True, exist_ok=True)
+
+    def _holds_own_report(self) -> bool:
+        file = self._out / "report.json"
+        return file.is_file() and self._fingerprint.encode() in file.read_bytes()
+
+    def _write(self, report: Report) -> None:
+        texts = {"report.json": as_json(report), "report.csv": as_csv(report), "report.html": as_html(report)}
+        if self._study.trials[0].challenge_key:
+            for index, arm in enumerate(self._arms):
+                texts[f"stir_predictions_{arm.name}.json"] = stir_predictions(report, index)
+        for name, text in texts.items():
+            encoding = "utf-8-sig" if name.endswith(".csv") else "utf-8"  # Excel needs the mark to read accents
+            with naming(self._out / name):
+                (self._out / name).write_bytes(text.encode(encoding, "replace"))
+
+
+def _files_named_in(values: Iterable[object]) -> list[Path]:
+    """Models, masks and the like, whether given as `file` or as `file.py:factory`."""
+    paths = (Path(text) for value in values if isinstance(value, str) for text in (value, value.rpartition(":")[0]))
+    return [path for path in paths if path.is_file()]

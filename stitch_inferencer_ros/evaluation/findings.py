@@ -1,0 +1,82 @@
+"""Everything that the journals say, gathered for the report."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Final
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.evaluation.gallery import Gallery
+from stitch_inferencer_ros.evaluation.health import VITALS_TYPE
+from stitch_inferencer_ros.evaluation.journal import Journal
+from stitch_inferencer_ros.evaluation.metrics.tally import Tally
+from stitch_inferencer_ros.evaluation.study import Trial
+
+_MAX_BLOCKS: Final = 10
+_MIN_BLOCK_FRAMES: Final = 10
+
+
+@dataclass
+class TrialFindings:
+    """The lists have an item for each arm."""
+
+    trial: Trial
+    vitals: list[Array] = field(default_factory=list)
+    tallies: dict[int, list[Tally]] = field(default_factory=dict)  # by the place of the frame among those recorded
+    last_points: list[list[tuple[float, float]] | None] = field(default_factory=list)
+    panorama: str = ""
+    rebuilt_map_at: list[int] = field(default_factory=list)
+    backends: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Units:
+    """The parts that are taken as independent. Each has a tally for each arm."""
+
+    tallies: dict[str, list[Tally]]
+    block_frames: int = 0  # where they are blocks of time
+
+    def of_arm(self, arm: int) -> list[Tally]:
+        return [unit[arm] for unit in self.tallies.values()]
+
+
+def read_findings(trial: Trial, journal: Journal, gallery: Gallery) -> TrialFindings:
+    """Offers the trial's examples to the gallery, too."""
+    findings = TrialFindings(trial)
+    vitals, count = bytearray(), 0  # packed, since a recording may have a million frames
+    for entry in journal:
+        findings.panorama = entry.panorama or findings.panorama
+        findings.backends |= entry.backends
+        if entry.closes:
+            break
+        vitals += np.array([answer.vitals for answer in entry.answers], np.float32).tobytes()
+        if entry.answers[0].tally:
+            findings.tallies[count] = [Tally(answer.tally) for answer in entry.answers]
+        if entry.rebuilt_map:
+            findings.rebuilt_map_at.append(entry.index)
+        findings.last_points = [answer.points for answer in entry.answers]
+        for example in entry.examples:
+            gallery.add(example)
+        count += 1
+    findings.vitals = list(np.frombuffer(vitals, VITALS_TYPE).reshape(count, -1).T)
+    return findings
+
+
+def units_of(trials: Sequence[TrialFindings]) -> Units:
+    """The trials' groups; or, in a single trial, equal blocks of the time that has labels."""
+    members: dict[str, list[list[Tally]]] = defaultdict(list)
+    block_frames = 0
+    if len(trials) == 1 and (scored := trials[0].tallies):
+        first = min(scored)
+        block_frames = max(_MIN_BLOCK_FRAMES, math.ceil((max(scored) + 1 - first) / _MAX_BLOCKS))
+        for index, tallies in scored.items():
+            start = index - (index - first) % block_frames
+            members[f"frames {start} to {start + block_frames - 1}"].append(tallies)
+    else:
+        for findings in filter(lambda findings: findings.tallies, trials):
+            members[findings.trial.group] += findings.tallies.values()
+    pooled = {name: [sum(arm, Tally()) for arm in zip(*rows, strict=True)] for name, rows in members.items()}
+    return Units(pooled, block_frames)

@@ -1,0 +1,55 @@
+"""The frames on which stitching helped and hurt most."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+from typing import Final
+
+SHOWN: Final = 3
+_MIN_GAIN: Final = 0.001
+_MIN_GAP_FRAMES: Final = 15  # nearer frames would show the same thing twice
+
+
+@dataclass(frozen=True)
+class Example:
+    trial: str
+    index: int
+    frame_name: str
+    measure: str
+    raw: float
+    stitched: float
+    pictures: tuple[str, ...] = ()  # JPEGs in base 64: the raw answer, the stitched answer and the stitched ROI
+
+    @property
+    def gain(self) -> float:
+        return self.stitched - self.raw
+
+    def repeats(self, other: "Example") -> bool:
+        return self.trial == other.trial and abs(self.index - other.index) < _MIN_GAP_FRAMES
+
+
+class Gallery:
+    """Keeps the few largest gains and losses of each measure."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, bool], list[Example]] = defaultdict(list)
+
+    def wants(self, example: Example) -> bool:
+        """Lets the caller draw only the pictures that are kept."""
+        return abs(example.gain) >= _MIN_GAIN and any(kept is example for kept in self._ranked_with(example))
+
+    def add(self, example: Example) -> None:
+        self._kept[example.measure, example.gain > 0] = self._ranked_with(example)
+
+    def best(self, *, helped: bool) -> list[Example]:
+        """The measures take turns, since their gains cannot be compared."""
+        rankings = [kept for (_, gained), kept in self._kept.items() if gained == helped]
+        return [example for example in chain(*zip_longest(*rankings)) if example][:SHOWN]
+
+    def _ranked_with(self, example: Example) -> list[Example]:
+        ranked: list[Example] = []
+        candidates = [*self._kept.get((example.measure, example.gain > 0), []), example]
+        for candidate in sorted(candidates, key=lambda candidate: -abs(candidate.gain)):
+            if not any(map(candidate.repeats, ranked)):
+                ranked.append(candidate)
+        return ranked[:SHOWN]

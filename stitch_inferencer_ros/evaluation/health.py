@@ -1,0 +1,88 @@
+"""How well stitching itself goes. It needs no labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.frames import PORT, TISSUE
+from stitch_inferencer_ros.pipeline import Result
+from stitch_inferencer_ros.views import Status
+
+STATUSES: Final = tuple(Status)
+_STRIDE: Final = 4  # areas are counted on every fourth row and column
+
+
+class Vitals(NamedTuple):
+    """Of one frame. The areas are shares of it."""
+
+    status: int  # an index into STATUSES
+    restarted: bool
+    latency_ms: float
+    residual_px: float
+    live_area: float
+    known_area: float  # live or remembered, in the ROI
+    hidden_area: float
+    filled_area: float
+
+
+VITALS_TYPE: Final = np.dtype([(name, np.float32) for name in Vitals._fields])
+
+
+@dataclass(frozen=True)
+class Health:
+    """None where there was nothing to measure."""
+
+    frames: int
+    restarts: int
+    share_lost: float
+    median_residual_px: float | None
+    p95_residual_px: float | None
+    field_of_view_gain: float | None
+    share_hidden_filled: float | None
+    median_latency_ms: float
+    p95_latency_ms: float
+
+
+def vitals_of(result: Result, *, had_map: bool) -> Vitals:
+    image, tool_free, mask = (
+        pixels[::_STRIDE, ::_STRIDE] for pixels in (result.frame.image, result.tool_free, result.view.mask)
+    )
+    hidden = mask >= PORT
+    filled = hidden & tool_free.any(axis=2) & (tool_free != image).any(axis=2)
+    live_area, age_s = float(np.mean(mask == TISSUE)), result.view.age_s
+    known_per_live = np.count_nonzero(np.isfinite(age_s)) / max(1, np.count_nonzero(age_s == 0))
+    return Vitals(
+        status=STATUSES.index(result.status),
+        restarted=had_map and result.status is Status.STARTED,
+        latency_ms=result.latency_ms,
+        residual_px=float(result.view.placement.residual_px),
+        live_area=live_area,
+        known_area=live_area * known_per_live,
+        hidden_area=float(hidden.mean()),
+        filled_area=float(filled.mean()),
+    )
+
+
+def health_of(trials: Sequence[Array]) -> Health:
+    """From each trial's array of `VITALS_TYPE`."""
+    frames = np.concatenate(trials)
+    lost, started = (frames["status"] == STATUSES.index(status) for status in (Status.LOST, Status.STARTED))
+    residuals_px = frames["residual_px"][~lost & ~started]
+    return Health(
+        frames=len(frames),
+        restarts=int(frames["restarted"].sum()),
+        share_lost=float(lost.mean()),
+        median_residual_px=float(np.median(residuals_px)) if residuals_px.size else None,
+        p95_residual_px=float(np.percentile(residuals_px, 95)) if residuals_px.size else None,
+        field_of_view_gain=_ratio(frames["known_area"], frames["live_area"]),
+        share_hidden_filled=_ratio(frames["filled_area"], frames["hidden_area"]),
+        median_latency_ms=float(np.median(frames["latency_ms"])),
+        p95_latency_ms=float(np.percentile(frames["latency_ms"], 95)),
+    )
+
+
+def _ratio(parts: Array, wholes: Array) -> float | None:
+    return float(parts.sum() / wholes.sum()) if wholes.any() else None

@@ -1,0 +1,76 @@
+"""A trial's progress on disk, a line for each frame. The report is made from it, and a stopped run goes on from it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from stitch_inferencer_ros.evaluation.gallery import Example
+from stitch_inferencer_ros.evaluation.health import Vitals
+from stitch_inferencer_ros.media.naming import naming
+
+
+class Answer(BaseModel):
+    """One arm's part of an entry."""
+
+    vitals: Vitals
+    tally: dict[str, list[float]] = {}
+    points: list[tuple[float, float]] | None = None
+
+
+class Entry(BaseModel):
+    index: int  # of the shot
+    answers: list[Answer] = []  # one for each arm; none in the entry that closes the trial
+    examples: list[Example] = []
+    panorama: str = ""  # a JPEG in base 64, whenever there is a larger one than before
+    panorama_pixels: int = 0
+    rebuilt_map: bool = False  # a resumed run went on from here without all the frames before
+    backends: dict[str, str] = {}
+
+    @property
+    def closes(self) -> bool:
+        return not self.answers
+
+
+class Journal:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for entry, _ in self._whole_lines())
+
+    def mend(self) -> Entry | None:
+        """Cuts off a line that a crash left unfinished, and returns the last entry."""
+        last, length = None, 0
+        for entry, line_length in self._whole_lines():
+            last, length = entry, length + line_length
+        with naming(self._file), self._file.open("ab") as stream:
+            stream.truncate(length)
+        return last
+
+    def clear(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+    def append(self, entry: Entry) -> None:
+        with naming(self._file), self._file.open("a", encoding="utf-8") as stream:
+            stream.write(entry.model_dump_json(exclude_defaults=True) + "\n")
+
+    def _whole_lines(self) -> Iterator[tuple[Entry, int]]:
+        if not self._file.exists():
+            return
+        with naming(self._file), self._file.open("rb") as stream:
+            for line in stream:
+                try:
+                    entry = Entry.model_validate_json(line)
+                except ValidationError:
+                    return
+                if line.endswith(b"\n"):
+                    yield entry, len(line)
+
+
+def fingerprint(description: object, files: Iterable[Path]) -> str:
+    """Changes with the description, which is anything that JSON can hold, and whenever one of the files does."""
+    versions = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(json.dumps([description, versions], default=str).encode()).hexdigest()[:20]

@@ -1,0 +1,95 @@
+"""From a pipeline's results to marks: for labels, for points and for stereo boxes."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.evaluation.metrics.dice import count_overlap, dice_tally, macro_dice, scored_pixels
+from stitch_inferencer_ros.evaluation.metrics.points import nearest_of, point_tally
+from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_of
+from stitch_inferencer_ros.evaluation.metrics.tally import Tally
+from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
+from stitch_inferencer_ros.evaluation.study import Mark, Shot
+from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter
+from stitch_inferencer_ros.pipeline import Result
+from stitch_inferencer_ros.targets import Box, Target, TargetState
+
+
+@dataclass
+class LabelJudge:
+    """Runs the segmenter itself, since only the labelled frames need it."""
+
+    segmenter: Segmenter
+    tool_classes: Collection[int]
+    sees_under_tools: bool = False  # the labels go on under the frame's tool mask
+    fold_of_frame: Mapping[str, int] = field(default_factory=dict)
+    measure = "Dice"
+
+    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None:
+        if shot.labels is None:
+            return None
+        frame, truth = shot.frames[0], shot.labels
+        answer = self.segmenter(results[0].view)
+        labelled = scored_pixels(truth, self.tool_classes)
+        hidden = (
+            frame.tool_mask > 0 if self.sees_under_tools and frame.tool_mask is not None else np.zeros_like(labelled)
+        )
+        tally = dice_tally(truth, answer, labelled & ~hidden)
+        tally += Tally({"hidden_dice": count_overlap(truth, answer, labelled & hidden)})
+        if fold := self.fold_of_frame.get(frame.name):
+            tally += Tally({f"dice_fold_{fold}": tally["dice"]})
+        quality = macro_dice(Tally({"dice": count_overlap(truth, answer, labelled)}))
+        # Leaving the background unlabelled costs no Dice, so it is not drawn as an error.
+        wrong = labelled & (np.where(answer == UNLABELLED, 0, answer) != truth)
+        return Mark(tally, quality, partial(draw_errors, frame.image, wrong))
+
+
+class PointJudge:
+    """A lost point is scored where it was last known, so that giving up never pays."""
+
+    measure = "Point accuracy"
+
+    def __init__(self, start: Sequence[Box], *, paired: bool = True) -> None:
+        """Unless the true points are `paired` with the targets, each answer is held against the nearest."""
+        self._known = np.array(start)[:, :2]
+        self._paired = paired
+
+    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None:
+        positions = np.array([(target.x, target.y) for target in results[0].targets])
+        self._known = np.where(np.isnan(positions), self._known, positions)
+        if shot.points is None:
+            return None
+        truth = shot.points if self._paired else nearest_of(shot.points, self._known)
+        labelled = np.isfinite(truth[:, 0])
+        truth, answers = truth[labelled], self._known[labelled]
+        tally = point_tally(np.linalg.norm(answers - truth, axis=1))
+        draw = partial(draw_points, shot.frames[0].image, truth, answers)
+        return Mark(tally, tally.mean("delta_avg"), draw, self._known)
+
+
+class StereoBoxJudge:
+    """SurgT's protocol. The box keeps its first size, as in the paper."""
+
+    measure = "Box overlap"
+
+    def __init__(self, start: Sequence[Box], disparity_to_depth: Array, keypoint: str) -> None:
+        self._start = start
+        self._run = AnchorRun(disparity_to_depth, keypoint)
+
+    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None:
+        if shot.boxes is None:
+            return None
+        answers = tuple(_box_of(result.targets[0], start) for result, start in zip(results, self._start, strict=True))
+        self._run.add(shot.boxes, answers)
+        quality = overlaps_of(shot.boxes.boxes, answers).mean() if shot.boxes.scored else math.nan
+        tally = self._run.tally() if shot.last else Tally()  # a later failure still changes the earlier frames' part
+        return Mark(tally, quality, partial(draw_boxes, shot.frames[0].image, shot.boxes.boxes, answers))
+
+
+def _box_of(target: Target, start: Box) -> Box | None:
+    in_view = target.state in (TargetState.VISIBLE, TargetState.OCCLUDED)
+    return start._replace(x=target.x, y=target.y) if in_view else None

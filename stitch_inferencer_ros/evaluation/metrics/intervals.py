@@ -1,0 +1,47 @@
+"""How sure a difference between two arms is."""
+
+import math
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+
+from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
+
+CONFIDENCE: Final = 0.95
+
+
+class Jackknife:
+    """Leaves out one unit (a video, or a block of time) after the other, from both arms alike.
+
+    With Student's t this stays honest on the handful of units that is usual here, where a bootstrap is too narrow.
+    """
+
+    def __init__(self, raw: Sequence[Tally], stitched: Sequence[Tally]) -> None:
+        """Each arm has a tally for each unit."""
+        self._units = list(zip(raw, stitched, strict=True))
+        self.raw, self.stitched = sum(raw, Tally()), sum(stitched, Tally())
+        self._rests = [(self.raw - unit_raw, self.stitched - unit_stitched) for unit_raw, unit_stitched in self._units]
+
+    def interval(self, score: Score) -> tuple[float, float] | None:
+        """Of stitched minus raw. None unless at least two units bear on the score."""
+        difference = score.of(self.stitched) - score.of(self.raw)
+        without_each, bearing = [], 0
+        for unit, (rest_raw, rest_stitched) in zip(self._units, self._rests, strict=True):
+            without = score.of(rest_stitched) - score.of(rest_raw)
+            scored_alone = any(math.isfinite(score.of(tally)) for tally in unit)
+            bearing += scored_alone
+            if scored_alone or without != difference:  # a unit without a class may still hold false alarms of it
+                without_each.append(without)
+        if bearing < 2 or not np.isfinite(without_each).all():
+            return None
+        standard_error = math.sqrt((len(without_each) - 1) * np.var(without_each))
+        reach = student_t(bearing - 1) * standard_error
+        return difference - reach, difference + reach
+
+
+def student_t(degrees_of_freedom: int) -> float:
+    """The two-sided critical value. With t = sqrt(n) tan(a), the density of a is proportional to cos(a)^(n - 1)."""
+    edges = np.linspace(0, math.pi / 2, 10_001)
+    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (degrees_of_freedom - 1))
+    return math.sqrt(degrees_of_freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, edges[1:]))

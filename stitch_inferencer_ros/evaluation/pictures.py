@@ -1,0 +1,57 @@
+"""The report's pictures: answers drawn against the truth."""
+
+import base64
+from collections.abc import Sequence
+from typing import Final
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Image, Points, capped, size_of
+from stitch_inferencer_ros.evaluation.metrics.surgt import StereoBoxes
+from stitch_inferencer_ros.geometry import resizing, transform
+
+EXAMPLE_SIDE_PX: Final = 480
+_TRUE: Final = (255, 255, 255)
+_ANSWER: Final = (0, 229, 255)  # no tissue has this colour
+_FAR_PX: Final = 10_000  # OpenCV draws with integers, which a runaway track would overflow
+
+
+def draw_errors(image: Image, wrong: Array) -> Image:
+    picture = cv2.convertScaleAbs(image, alpha=0.75)
+    picture[wrong] = 0.35 * picture[wrong] + 0.65 * np.array(_ANSWER)
+    return picture
+
+
+def draw_points(image: Image, truth: Points, answers: Points) -> Image:
+    picture = reduced(image, EXAMPLE_SIDE_PX)
+    for true, answer in zip(_pixels(truth, image, picture), _pixels(answers, image, picture), strict=True):
+        cv2.line(picture, true, answer, _ANSWER, 1, cv2.LINE_AA)
+        cv2.circle(picture, true, 7, _TRUE, 2, cv2.LINE_AA)
+        cv2.circle(picture, answer, 4, _ANSWER, cv2.FILLED, cv2.LINE_AA)
+    return picture
+
+
+def draw_boxes(left_image: Image, truth: StereoBoxes, answers: StereoBoxes) -> Image:
+    picture = reduced(left_image, EXAMPLE_SIDE_PX)
+    for box, colour in ((truth[0], _TRUE), (answers[0], _ANSWER)):
+        if box:
+            centre, half = np.array(box[:2]), np.array(box[2:]) / 2
+            first, last = _pixels(np.array([centre - half, centre + half]), left_image, picture)
+            cv2.rectangle(picture, first, last, colour, 2)
+    return picture
+
+
+def reduced(image: Image, max_side_px: int) -> Image:
+    return cv2.resize(image, capped(size_of(image), max_side_px), interpolation=cv2.INTER_AREA)
+
+
+def as_jpeg_text(image: Image, max_side_px: int = EXAMPLE_SIDE_PX) -> str:
+    """In base 64, as the page embeds it."""
+    stored = cv2.cvtColor(reduced(image, max_side_px), cv2.COLOR_RGB2BGR)
+    return base64.b64encode(cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()).decode()
+
+
+def _pixels(points: Points, image: Image, picture: Image) -> Sequence[list[int]]:
+    in_picture = transform(resizing(size_of(image), size_of(picture)), points)
+    return np.rint(in_picture.clip(-_FAR_PX, _FAR_PX)).astype(int).tolist()

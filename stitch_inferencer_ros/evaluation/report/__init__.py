@@ -1,0 +1,1 @@
+"""The results as JSON, CSV and one HTML page."""

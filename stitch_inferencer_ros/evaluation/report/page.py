@@ -1,0 +1,46 @@
+"""The report for people: one HTML file, with no scripts and nothing to fetch."""
+
+from typing import Final
+
+import jinja2
+
+from stitch_inferencer_ros import __version__
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.config.loading import settings_of
+from stitch_inferencer_ros.evaluation.findings import TrialFindings
+from stitch_inferencer_ros.evaluation.health import health_of
+from stitch_inferencer_ros.evaluation.report import charts, wording
+from stitch_inferencer_ros.evaluation.report.report import Report
+
+_MAX_TIMELINES: Final = 12
+
+
+def as_html(report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(charts=charts, wording=wording)
+    starting_values = settings_of(Config(preset=report.config.preset))
+    return environment.get_template("page.html").render(
+        report=report,
+        version=__version__,
+        shown_trials=_shown_trials(report),
+        own_settings={key: value for key, value in settings_of(report.config).items() if value != starting_values[key]},
+    )
+
+
+def _shown_trials(report: Report) -> list[TrialFindings]:
+    """The first trial of each group, the most troubled first."""
+    firsts: dict[str, TrialFindings] = {}
+    for findings in report.trials:
+        firsts.setdefault(findings.trial.group, findings)
+
+    def trouble(findings: TrialFindings) -> tuple[int, float]:
+        health = health_of([findings.vitals[1]])
+        return health.restarts, health.share_lost
+
+    return sorted(firsts.values(), key=trouble, reverse=True)[:_MAX_TIMELINES]

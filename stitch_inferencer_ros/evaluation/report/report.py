@@ -1,0 +1,83 @@
+"""All that the report says, before it takes any format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Final
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.evaluation.comparison import Comparison, Verdict, compare, overall_verdict
+from stitch_inferencer_ros.evaluation.findings import TrialFindings, Units, units_of
+from stitch_inferencer_ros.evaluation.gallery import Gallery
+from stitch_inferencer_ros.evaluation.health import Health, health_of
+from stitch_inferencer_ros.evaluation.runner import LEAD_IN_FRAMES
+from stitch_inferencer_ros.evaluation.study import Arm, Study
+
+_SHORT_BLOCK_FRAMES: Final = 60
+_ANSWERS: Final = {
+    Verdict.HELPS: "Yes, stitching helps.",
+    Verdict.HURTS: "No, stitching hurts.",
+    Verdict.MIXED: "In part: stitching helps one score and hurts another.",
+    Verdict.SAME: "No, stitching makes no real difference.",
+    Verdict.UNCLEAR: "This data cannot tell.",
+    Verdict.UNLABELLED: "Without labels, only the stitching itself was measured.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    study: Study
+    config: Config
+    arms: Sequence[Arm]
+    trials: Sequence[TrialFindings]
+    gallery: Gallery
+    fingerprint: str
+
+    @cached_property
+    def units(self) -> Units:
+        return units_of(self.trials)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return compare(self.study.scores, self.arms, self.units)
+
+    @cached_property
+    def health(self) -> dict[str, Health]:
+        """Of each stitched arm."""
+        stitched = enumerate(self.arms[1:], start=1)
+        return {arm.name: health_of([trial.vitals[index] for trial in self.trials]) for index, arm in stitched}
+
+    def rows(self, *roles: str) -> list[Comparison]:
+        """Of the arm that has the user's own settings."""
+        return [row for row in self.comparisons if row.arm == self.arms[1].name and row.score.role in roles]
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall_verdict(self.rows("headline"))
+
+    @property
+    def answer(self) -> str:
+        return _ANSWERS[self.verdict]
+
+    @property
+    def interval_basis(self) -> str:
+        count, block_frames = len(self.units.tallies), self.units.block_frames
+        if count < 2:
+            return ""
+        return f"{count} blocks of {block_frames} frames" if block_frames else f"{count} {self.study.group_noun}"
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.study.notes)
+        if self.comparisons and not self.interval_basis:
+            notes.append("An interval needs two sequences, or labels that are spread over more time.")
+        elif 0 < self.units.block_frames < _SHORT_BLOCK_FRAMES:
+            notes.append("Blocks this short resemble their neighbours, so the intervals may be too narrow.")
+        if self.study.segments:
+            notes.append("Latency leaves out the segmenter, which ran on the labelled frames alone.")
+        notes += [
+            f"{findings.trial.name} was resumed at frame {index}, on a map made from the {LEAD_IN_FRAMES} frames before."
+            for findings in self.trials
+            for index in findings.rebuilt_map_at
+        ]
+        return notes

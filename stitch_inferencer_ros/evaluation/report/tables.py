@@ -1,0 +1,104 @@
+"""The report for programs and spreadsheets."""
+
+import csv
+import io
+import json
+from dataclasses import asdict
+from typing import Final
+
+from stitch_inferencer_ros import __version__
+from stitch_inferencer_ros.config.loading import settings_of
+from stitch_inferencer_ros.evaluation.comparison import Comparison, finite_or_none
+from stitch_inferencer_ros.evaluation.metrics.intervals import CONFIDENCE
+from stitch_inferencer_ros.evaluation.report.report import Report
+
+FORMAT_VERSION: Final = 1
+_COLUMNS: Final = (
+    "data",
+    "part",
+    "arm",
+    "score",
+    "name",
+    "unit",
+    "raw",
+    "stitched",
+    "difference",
+    "low",
+    "high",
+    "verdict",
+)
+_FORMULA_STARTS: Final = ("=", "+", "-", "@")
+
+
+def as_json(report: Report) -> str:
+    content = {
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "fingerprint": report.fingerprint,
+        "data": report.study.title,
+        "verdict": report.verdict,
+        "confidence": CONFIDENCE,
+        "intervals_over": report.interval_basis,
+        "scores": [_fields(row) for row in report.comparisons],
+        "parts": {name: [_figures(row) for row in rows] for name, rows in _by_part(report).items()},
+        "stitching": {arm: asdict(health) for arm, health in report.health.items()},
+        "notes": report.notes,
+        "folds": report.study.folds,
+        "backends": report.trials[0].backends,
+        "config": settings_of(report.config),
+    }
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
+def as_csv(report: Report) -> str:
+    rows = [{"part": "all", **_fields(row)} for row in report.comparisons]
+    for arm, health in report.health.items():
+        rows += [{"part": "all", "arm": arm, "score": key, "stitched": value} for key, value in asdict(health).items()]
+    for part, own_rows in _by_part(report).items():
+        rows += [{"part": part, **_figures(row)} for row in own_rows]
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _COLUMNS)
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({column: _inert(cell) for column, cell in {"data": report.study.title, **row}.items()})
+    return text.getvalue()
+
+
+def stir_predictions(report: Report, arm: int) -> str:
+    """In the challenge's format: from each clip's path to its points in the last frame."""
+    return json.dumps({findings.trial.challenge_key: findings.last_points[arm] for findings in report.trials}) + "\n"
+
+
+def _fields(row: Comparison) -> dict[str, object]:
+    low, high = row.interval or (None, None)
+    return {**_figures(row), "low": low, "high": high, "verdict": row.verdict}
+
+
+def _figures(row: Comparison) -> dict[str, object]:
+    return {
+        "arm": row.arm,
+        "score": row.score.key,
+        "name": row.score.title,
+        "unit": row.score.unit,
+        "raw": row.raw,
+        "stitched": row.stitched,
+        "difference": row.difference,
+    }
+
+
+def _by_part(report: Report) -> dict[str, list[Comparison]]:
+    """The headline scores of each sequence or block of time."""
+    return {
+        name: [
+            Comparison(score, arm.name, finite_or_none(score.of(raw)), finite_or_none(score.of(tally)), None)
+            for arm, tally in zip(report.arms[1:], stitched, strict=True)
+            for score in (row.score for row in report.rows("headline"))
+        ]
+        for name, (raw, *stitched) in report.units.tallies.items()
+    }
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run a name that looks like a formula; an apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,43 @@
+"""Figures and verdicts in words, for the page and the terminal alike."""
+
+from typing import Final
+
+from stitch_inferencer_ros.evaluation.comparison import Comparison, Verdict
+from stitch_inferencer_ros.evaluation.health import Health
+
+MISSING: Final = "n/a"
+VERDICT_WORDS: Final = {
+    Verdict.HELPS: "helps",
+    Verdict.HURTS: "hurts",
+    Verdict.SAME: "no real difference",
+    Verdict.UNCLEAR: "cannot tell",
+}
+
+
+def figure(value: float | None, unit: str, *, signed: bool = False) -> str:
+    sign = "+z" if signed else ""
+    return _formatted(value, f"{{:{sign}.3f}}" if unit == "share" else f"{{:{sign}.2f}} {unit}")
+
+
+def interval_text(row: Comparison) -> str:
+    if row.interval is None:
+        return MISSING
+    return " to ".join(figure(end, row.score.unit, signed=True) for end in row.interval)
+
+
+def health_lines(health: Health) -> dict[str, str]:
+    return {
+        "Frames": f"{health.frames}",
+        "Restarts": f"{health.restarts}",
+        "Frames lost": f"{health.share_lost:.1%}",
+        "Residual, median": figure(health.median_residual_px, "px"),
+        "Residual, p95": figure(health.p95_residual_px, "px"),
+        "Field-of-view gain": _formatted(health.field_of_view_gain, "{:.2f}x"),
+        "Hidden pixels filled": _formatted(health.share_hidden_filled, "{:.1%}"),
+        "Latency, median": f"{health.median_latency_ms:.1f} ms",
+        "Latency, p95": f"{health.p95_latency_ms:.1f} ms",
+    }
+
+
+def _formatted(value: float | None, template: str) -> str:
+    return MISSING if value is None else template.format(value)

@@ -1,0 +1,138 @@
+"""Runs one trial on all arms side by side, so that the recording is read only once."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Final, TypeVar
+
+from stitch_inferencer_ros.evaluation.gallery import Example, Gallery
+from stitch_inferencer_ros.evaluation.health import vitals_of
+from stitch_inferencer_ros.evaluation.journal import Answer, Entry, Journal
+from stitch_inferencer_ros.evaluation.metrics.tally import Tally
+from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text
+from stitch_inferencer_ros.evaluation.study import Arm, Mark, Shot, Trial
+from stitch_inferencer_ros.pipeline import Pipeline, Result
+from stitch_inferencer_ros.views import Status
+
+LEAD_IN_FRAMES: Final = 600  # a resumed run rebuilds its map from this many
+_PANORAMA_EVERY_FRAMES: Final = 250
+_PANORAMA_SIDE_PX: Final = 900
+
+Item = TypeVar("Item")
+
+
+class _ArmRun:
+    """One arm's pipelines, one for each eye, and its judges."""
+
+    def __init__(self, arm: Arm, trial: Trial) -> None:
+        self.pipelines = [Pipeline(arm.config, masks_given=trial.masks_given) for _ in trial.targets]
+        for pipeline, boxes in zip(self.pipelines, trial.targets, strict=True):
+            for box in boxes:
+                pipeline.add_target(*box)
+        self.judges = trial.make_judges()
+        self._had_map = False
+
+    def results(self, shots: Iterator[Shot]) -> Iterator[tuple[Result, ...]]:
+        def of_eye(eye: int, copy: Iterator[Shot]) -> Iterator[Result]:
+            return self.pipelines[eye].stream(shot.frames[eye] for shot in copy)
+
+        return zip(*itertools.starmap(of_eye, enumerate(_copies(shots, len(self.pipelines)))), strict=True)
+
+    def reset(self) -> None:
+        self._had_map = False
+        for pipeline in self.pipelines:
+            pipeline.reset()
+
+    def warm_up(self, shot: Shot) -> None:
+        for pipeline, frame in zip(self.pipelines, shot.frames, strict=True):
+            if pipeline.config.stitch:
+                self._had_map |= pipeline.process(frame).status is not Status.LOST
+
+    def answer(self, results: Sequence[Result], marks: Sequence[Mark]) -> Answer:
+        vitals = vitals_of(results[0], had_map=self._had_map)
+        self._had_map |= results[0].status is not Status.LOST
+        tally = sum((mark.tally for mark in marks), Tally())
+        return Answer(
+            vitals=vitals,
+            tally={name: row.tolist() for name, row in tally.rows.items()},
+            points=next((mark.points.tolist() for mark in marks if mark.points is not None), None),
+        )
+
+
+class TrialRun:
+    def __init__(self, trial: Trial, arms: Sequence[Arm], journal: Journal) -> None:
+        """The first arm is the raw one, and the second the one that the pictures show."""
+        self._trial, self._journal = trial, journal
+        self._arms = [_ArmRun(arm, trial) for arm in arms]
+        self._gallery = Gallery()
+        self._panorama_pixels = 0
+        self._resume_at = 0
+        if any(trial.targets):  # a tracker cannot be taken up halfway
+            journal.clear()
+        for entry in journal:
+            self._resume_at = entry.index + 1
+            self._panorama_pixels = max(self._panorama_pixels, entry.panorama_pixels)
+            for example in entry.examples:
+                self._gallery.add(example)
+
+    def run(self, shots: Iterable[Shot]) -> None:
+        numbered, *copies = _copies(self._to_record(shots), 1 + len(self._arms))
+        streams = [arm.results(shot for _, shot in copy) for arm, copy in zip(self._arms, copies, strict=True)]
+        index = self._resume_at
+        for (index, shot), *results in zip(numbered, *streams, strict=True):
+            entry = self._entry(index, shot, results)
+            entry.rebuilt_map = index == self._resume_at > LEAD_IN_FRAMES
+            self._journal.append(self._with_panorama(entry) if (index + 1) % _PANORAMA_EVERY_FRAMES == 0 else entry)
+        self._journal.append(self._with_panorama(Entry(index=index, backends=self._arms[1].pipelines[0].backends)))
+
+    def _to_record(self, shots: Iterable[Shot]) -> Iterator[tuple[int, Shot]]:
+        """Cuts and warm-ups happen only in trials without targets, whose arms never read ahead of each other."""
+        for index, shot in itertools.islice(enumerate(shots), max(0, self._resume_at - LEAD_IN_FRAMES), None):
+            only_warms = shot.warm_up or index < self._resume_at
+            for arm in self._arms:
+                if shot.after_cut:
+                    arm.reset()
+                if only_warms:
+                    arm.warm_up(shot)
+            if not only_warms:
+                yield index, shot
+
+    def _entry(self, index: int, shot: Shot, results: Sequence[Sequence[Result]]) -> Entry:
+        arms = list(zip(self._arms, results, strict=True))
+        marks = [[judge.mark(shot, eyes) for judge in arm.judges] for arm, eyes in arms]
+        answers = [arm.answer(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, marks, strict=True)]
+        entry = Entry(index=index, answers=answers)
+        for judge, raw, stitched in zip(self._arms[0].judges, marks[0], marks[1], strict=True):
+            if raw and stitched:
+                name = shot.frames[0].name
+                example = Example(self._trial.name, index, name, judge.measure, raw.quality, stitched.quality)
+                if self._gallery.wants(example):
+                    self._gallery.add(example)
+                    pictures = (raw.draw(), stitched.draw(), results[1][0].view.roi)
+                    entry.examples.append(replace(example, pictures=tuple(map(as_jpeg_text, pictures))))
+        return entry
+
+    def _with_panorama(self, entry: Entry) -> Entry:
+        panorama = self._arms[1].pipelines[0].panorama()
+        if panorama is not None and (pixels := int(panorama.any(axis=2).sum())) > self._panorama_pixels:
+            self._panorama_pixels = entry.panorama_pixels = pixels
+            entry.panorama = as_jpeg_text(panorama, _PANORAMA_SIDE_PX)
+        return entry
+
+
+def _copies(items: Iterator[Item], count: int) -> list[Iterator[Item]]:
+    """Like `itertools.tee`, which would hold on to frames in blocks of 57."""
+    queues: list[deque[Item]] = [deque() for _ in range(count)]
+
+    def copy(own: deque[Item]) -> Iterator[Item]:
+        while True:
+            if not own:
+                for item in itertools.islice(items, 1):
+                    for queue in queues:
+                        queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [copy(queue) for queue in queues]

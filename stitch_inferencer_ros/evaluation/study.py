@@ -1,0 +1,94 @@
+"""What an evaluation is made of, whatever the data."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from stitch_inferencer_ros.arrays import Image, Mask, Points
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.config.loading import changed
+from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
+from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.pipeline import Result
+from stitch_inferencer_ros.targets import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """One moment of a recording, with whatever is known to be true of it."""
+
+    frames: tuple[Frame, ...]  # one for each eye
+    labels: Mask | None = None
+    points: Points | None = None  # NaN for a point that is not labelled here
+    boxes: Annotation | None = None
+    after_cut: bool = False  # it does not follow from the shot before, so the map starts anew
+    warm_up: bool = False  # it only fills the panorama
+    last: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """What a judge makes of one arm's answer to one shot."""
+
+    tally: Tally
+    quality: float  # this shot's own score, from 0 to 1, or NaN
+    draw: Callable[[], Image]  # the answer against the truth
+    points: Points | None = None  # the answer, where it is points
+
+
+class Judge(Protocol):
+    """Sees one arm's results in order."""
+
+    measure: str  # the name of `Mark.quality`
+
+    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One pass over a recording, on fresh pipelines."""
+
+    name: str
+    group: str  # trials of one group are not independent of each other
+    shots: Callable[[], Iterable[Shot]]
+    count: int | None  # of the shots, where it is known
+    make_judges: Callable[[], Sequence[Judge]]
+    files: Sequence[Path] = ()  # if one of them changes, saved progress no longer holds
+    targets: tuple[Sequence[Box], ...] = ((),)  # for each eye, in the first shot
+    masks_given: bool = False
+    challenge_key: str = ""  # its name in STIR's file of predictions
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    title: str
+    trials: Sequence[Trial]
+    scores: Sequence[Score]
+    group_noun: str = "sequences"
+    notes: Sequence[str] = ()  # what a reader of the report must know
+    segments: bool = False  # its judges run the segmenter, on the labelled frames alone
+    folds: dict[str, int] = field(default_factory=dict)  # by the clip's name
+
+
+class Arm(NamedTuple):
+    name: str
+    config: Config
+
+
+def arms_of(config: Config, roi_ablation: bool) -> list[Arm]:
+    """The raw arm, the stitched one as configured, and for the ablation one for each other kind of ROI."""
+    kinds = dict.fromkeys([config.roi.kind, *(("frame", "internal", "external", "entire") if roi_ablation else ())])
+    stitched = [Arm(kind, changed(config, {"stitch": True, "roi.kind": kind})) for kind in kinds]
+    return [Arm("raw", changed(config, {"stitch": False})), *stitched]
+
+
+def with_last_marked(shots: Iterable[Shot]) -> Iterator[Shot]:
+    previous = None
+    for shot in shots:
+        if previous:
+            yield previous
+        previous = shot
+    if previous:
+        yield replace(previous, last=True)
