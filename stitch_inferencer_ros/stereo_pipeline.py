@@ -8,13 +8,15 @@ from typing import TypeAlias
 
 from stitch_inferencer_ros.arrays import size_of
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.inference.stereo.partner import find_partner
 from stitch_inferencer_ros.inference.stereo.rig import Rig
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
-from stitch_inferencer_ros.pipeline import Pipeline, Result
+from stitch_inferencer_ros.pipeline import Pipeline
+from stitch_inferencer_ros.results import Result
 from stitch_inferencer_ros.targets import Box, Target, Target3D, TargetState
 
 Pair: TypeAlias = tuple[Frame | None, Frame | None]
@@ -38,18 +40,18 @@ class StereoPipeline:
 
     def __init__(self, config: Config | None = None, rig: Rig | None = None, *, masks_given: bool = False) -> None:
         """Without a `rig`, it is read from `stereo.calibration`. Without that, there is only 2D."""
-        self.config = config = config or Config()
+        self.config = config = changed(config or Config(), {"tracking.fixed_box_size": True})
         rig = rig or (read_calibration(config.stereo.calibration) if config.stereo.calibration else None)
         self.left = Pipeline(config, masks_given=masks_given)
         self.right = Pipeline(config, masks_given=masks_given)
         self.calibration_error: InputError | None = None  # set if the rig was made for frames of another size
-        self._triangulator = Triangulator(rig) if rig else None
+        self._triangulator = Triangulator(rig, config.stereo) if rig else None
         self._partnered: set[int] = set()
         self._retry_at: dict[int, int] = {}
 
-    def add_target(self, x: float, y: float, width: float = 0.0, height: float = 0.0, target_id: int = 0) -> int:
+    def add_target(self, x: float, y: float, width: float = 0.0, height: float = 0.0, *, target_id: int = 0) -> int:
         """Track a point or box, centred on (x, y) of the latest left frame, or of the first if none came yet."""
-        return self.left.add_target(x, y, width, height, target_id)
+        return self.left.add_target(x, y, width, height, target_id=target_id)
 
     def remove_target(self, target_id: int) -> None:
         self.left.remove_target(target_id)

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.inference.segmentation import UNLABELLED
 from stitch_inferencer_ros.media.phantom import CLASS_NAMES, Phantom
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.targets import TargetState
@@ -24,7 +25,7 @@ def test_the_custom_segmenter_finds_fat_under_a_tool():
 
     fat = truth.labels == CLASS_NAMES.index("fat")
     assert pipeline.class_names == ("other", "fat")
-    assert np.mean(labels[fat & (truth.tool_mask > 0)] == 1) > 0.8
+    assert np.mean(labels[fat & (truth.tool_mask > 0) & (labels != UNLABELLED)] == 1) > 0.9
     assert np.mean(labels[~fat] == 1) < 0.05
 
 

@@ -12,8 +12,9 @@ from stitch_inferencer_ros.geometry import centre_of, transform, translation
 from stitch_inferencer_ros.inference.stereo.rig import RectifiedEye, Rig
 from stitch_inferencer_ros.targets import Box
 
-# In patch pixels, which are frame pixels up to this many rows and grow with the frame from there.
 ROWS = 512
+
+# In patch pixels.
 RADII_PX = (14, 24, 40)  # a small window suits relief best; a larger one is tried where that shows too little
 BAND_PX = 6  # either side of the epipolar line: the scope moves between the two exposures, and calibrations age
 DETAIL_PX = 4.0  # coarser shading is the light's, and differs between the eyes
@@ -39,7 +40,7 @@ def find_partner(rig: Rig, left_image: Image, right_image: Image, box: Box, min_
 
     A wrong partner would be a wrong depth for good, so a doubtful one raises `InputError`.
     """
-    step_px = max(1.0, min(size_of(left_image)) / ROWS)
+    step_px = patch_step_px(left_image)
     left, right = _Picture(rig.left, left_image, step_px), _Picture(rig.right, right_image, step_px)
     point = rig.left.rectify(np.array(box[:2]))
     reach_px = min(rig.disparity_px(min_depth_m), max(size_of(right_image)))
@@ -50,6 +51,11 @@ def find_partner(rig: Rig, left_image: Image, right_image: Image, box: Box, min_
         except InputError as error:
             doubt = error
     raise InputError(f"({box.x:.0f}, {box.y:.0f}) has no sure partner in the right eye: {doubt}")
+
+
+def patch_step_px(image: Image) -> float:
+    """Frame pixels per patch pixel: a larger frame shows no finer tissue."""
+    return max(1.0, min(size_of(image)) / ROWS)
 
 
 class _Picture:

@@ -1,20 +1,25 @@
 """From a target in each eye to one in metres."""
 
+import contextlib
+import itertools
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Image, Points, size_of
+from stitch_inferencer_ros.config.stereo import StereoConfig
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.stereo.partner import find_partner, patch_step_px
 from stitch_inferencer_ros.inference.stereo.rig import Rig
-from stitch_inferencer_ros.targets import Target, Target3D, TargetState
+from stitch_inferencer_ros.targets import Box, Target, Target3D, TargetState
 
 MAX_INTERVAL_S = 0.25  # frames further apart say nothing about the present speed
 MIN_DISPARITY_PX = 0.5
 
-SEEN_SIGMA_PX = 0.3
-HIDDEN_SIGMA_PX_PER_S = 1.0
+# The disparity's standard error, in patch pixels.
+SEEN_SIGMA = 0.25
+HIDDEN_SIGMA_PER_S = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,51 +31,96 @@ class EyeFrame:
     targets: tuple[Target, ...]
 
 
-class _Earlier(NamedTuple):
-    stamp_ns: int
-    point: Points
+@dataclass
+class _Track:
+    """What is known of a target beyond the present pair. Points are the right eye's, rectified."""
+
+    tracked: Points  # where the right eye's tracker has it
+    velocity_px_per_s: Points = field(default_factory=lambda: np.zeros(2))
+    correction: Points = field(default_factory=lambda: np.zeros(2))  # from there to the left target's own tissue
+    slip_px: float = 0.0  # how far the last check moved the correction: the two trackers' own error
+    last_check: int = 0
+    unseen_s: float = 0.0
+    matching_sigma_m: float = 0.0  # never falls while the target is hidden
 
 
 class Triangulator:
-    """Give it the pairs in order: it remembers how each target moved."""
+    """Give it the pairs in order.
 
-    def __init__(self, rig: Rig) -> None:
+    Two trackers drift apart, and a pixel between them is millimetres of depth. So in each pair, one visible target
+    in turn has its partner found afresh.
+    """
+
+    def __init__(self, rig: Rig, config: StereoConfig | None = None) -> None:
         self.rig = rig
-        self._earlier: dict[int, _Earlier] = {}
+        self._config = config or StereoConfig()
+        self._tracks: dict[int, _Track] = {}
+        self._right_stamp_ns = 0
+        self._checks = itertools.count(1)
 
     def __call__(self, left: EyeFrame, right: EyeFrame) -> tuple[Target3D, ...]:
         """One per left target, at the left stamp. Raises `InputError` if the rig was made for other frames."""
         self.rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
-        partners = {target.id: target for target in right.targets if target.state != TargetState.LOST}
-        now = {i: _Earlier(right.stamp_ns, self.rig.right.rectify(np.array([t.x, t.y]))) for i, t in partners.items()}
-        found = []
-        for target in left.targets:
-            if target.state == TargetState.LOST or target.id not in partners:
-                found.append(lost(target))
-                continue
-            point, earlier = now[target.id].point, self._earlier.get(target.id)
-            if earlier and 0 < right.stamp_ns - earlier.stamp_ns < MAX_INTERVAL_S * 1e9:
-                point = point + (point - earlier.point) * (left.stamp_ns - right.stamp_ns) / (
-                    right.stamp_ns - earlier.stamp_ns
-                )
-            found.append(self._locate(target, partners[target.id], point))
-        self._earlier = now
-        return tuple(found)
+        interval_s, self._right_stamp_ns = max(0, right.stamp_ns - self._right_stamp_ns) / 1e9, right.stamp_ns
+        partners = {partner.id: partner for partner in right.targets}
+        states = {target.id: _worse_state(target, partners.get(target.id)) for target in left.targets}
+        placed = [target for target in left.targets if states[target.id] != TargetState.LOST]
+        self._tracks = {target.id: self._advance(target, partners[target.id], interval_s) for target in placed}
+        if visible := [target for target in placed if states[target.id] == TargetState.VISIBLE]:
+            self._check(min(visible, key=lambda target: self._tracks[target.id].last_check), left, right)
+        found = {target.id: self._locate(target, states[target.id], left, right) for target in placed}
+        return tuple(found.get(target.id) or lost(target) for target in left.targets)
 
-    def _locate(self, target: Target, partner: Target, right_point: Points) -> Target3D:
-        left_point = self.rig.left.rectify(np.array([target.x, target.y]))
-        disparity_px, error_px = (left_point - right_point).tolist()
-        if not disparity_px > MIN_DISPARITY_PX:
-            return lost(target)
-        x, y, z = self.rig.position_m(left_point, disparity_px).tolist()
+    def _advance(self, target: Target, partner: Target, interval_s: float) -> _Track:
+        tracked = self.rig.right.rectify(np.array([partner.x, partner.y]))
         unseen_s = max(target.unseen_s, partner.unseen_s)
-        sigma_px = math.hypot(SEEN_SIGMA_PX, error_px, HIDDEN_SIGMA_PX_PER_S * unseen_s)
-        state = max(target.state, partner.state, key=list(TargetState).index)
-        return Target3D(
-            target.id, (x, y, z), math.hypot(x, y, z) * sigma_px / disparity_px, state, unseen_s, abs(error_px)
+        if (track := self._tracks.get(target.id)) is None:
+            return _Track(tracked, unseen_s=unseen_s)
+        moving = 0 < interval_s < MAX_INTERVAL_S
+        track.velocity_px_per_s = (tracked - track.tracked) / interval_s if moving else np.zeros(2)
+        track.tracked = tracked
+        if _worse_state(target, partner) == TargetState.VISIBLE:
+            track.unseen_s = 0.0
+        else:
+            # A tool may pass from one eye to the other, and never let both see the target.
+            track.unseen_s = max(unseen_s, track.unseen_s + interval_s)
+            track.last_check = 0  # it is first in turn when it shows again
+        return track
+
+    def _check(self, target: Target, left: EyeFrame, right: EyeFrame) -> None:
+        track = self._tracks[target.id]
+        track.last_check = next(self._checks)
+        with contextlib.suppress(InputError):  # glare or a tool's edge: the last correction stands
+            box = Box(target.x, target.y)
+            partner = find_partner(self.rig, left.tool_free, right.tool_free, box, self._config.min_depth_m)
+            correction = self.rig.right.rectify(np.array(partner[:2])) - track.tracked
+            track.slip_px = abs(float(correction[0] - track.correction[0]))
+            track.correction = correction
+
+    def _locate(self, target: Target, state: TargetState, left: EyeFrame, right: EyeFrame) -> Target3D | None:
+        track = self._tracks[target.id]
+        left_point = self.rig.left.rectify(np.array([target.x, target.y]))
+        # The scope moves between the two exposures: take the right point to where it was at the left one.
+        right_point = (
+            track.tracked + track.correction + track.velocity_px_per_s * (left.stamp_ns - right.stamp_ns) / 1e9
         )
+        disparity_px, off_line_px = (left_point - right_point).tolist()
+        if not disparity_px > MIN_DISPARITY_PX:
+            return None
+        x, y, z = self.rig.position_m(left_point, disparity_px).tolist()
+
+        # An error across the epipolar line shows; one along it does not, and is taken to be as large.
+        metres_per_px, step_px = math.hypot(x, y, z) / disparity_px, patch_step_px(left.tool_free)
+        matching_m = metres_per_px * math.hypot(SEEN_SIGMA * step_px, off_line_px, track.slip_px)
+        track.matching_sigma_m = matching_m if state == TargetState.VISIBLE else max(matching_m, track.matching_sigma_m)
+        sigma_m = math.hypot(track.matching_sigma_m, metres_per_px * step_px * HIDDEN_SIGMA_PER_S * track.unseen_s)
+        return Target3D(target.id, (x, y, z), sigma_m, state, track.unseen_s, abs(off_line_px))
 
 
 def lost(target: Target) -> Target3D:
     """What is published for a left-eye target that has no place in 3D."""
     return Target3D(target.id, (math.nan, math.nan, math.nan), math.nan, TargetState.LOST, target.unseen_s, math.nan)
+
+
+def _worse_state(target: Target, partner: Target | None) -> TargetState:
+    return max(target.state, partner.state, key=list(TargetState).index) if partner else TargetState.LOST

@@ -45,12 +45,7 @@ class CoTracker3(Tracker):
         return answers
 
     def flush(self) -> list[Tracks]:
-        if not self._unanswered:
-            return []
-        answers = self._answer()
-        # The model cannot go on after a short window, so it starts again from where that ended.
-        self.start(self._window[-1], [found or box for found, box in zip(answers[-1], self._boxes, strict=True)])
-        return answers
+        return self._answer() if self._unanswered else []
 
     def _answer(self) -> list[Tracks]:
         # Both results cover every image since `start`.
