@@ -33,7 +33,7 @@ endif()
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE ${without_model})
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
-foreach(node mask_node stitch_node inference_node stereo_node)
+foreach(node mask_node stitch_node inference_node stereo_node replay_node one_process)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/stitch-inferencer DESTINATION lib/${PROJECT_NAME})

@@ -1,0 +1,23 @@
+# A da Vinci Research Kit endoscope, with one topic per eye:
+#
+#   ros2 launch stitch_inferencer_ros stereo.launch.py config:=dvrk.yaml \
+#     left:=/RIG/left/image_raw right:=/RIG/right/image_raw
+#
+# With one side-by-side topic, give image:=TOPIC in place of left:= and right:=.
+# Written from the kit's documentation; it has not run on a real rig.
+/**:
+  ros__parameters:
+    preset: default
+
+    ## The SD and 1080i feeds are interlaced. Turn this off if moving edges show no combing.
+    input.deinterlace: true
+    ## Each eye is stamped by its own process. At 25 Hz or more, the nearest stamps are at most this far apart.
+    stereo.max_offset_s: 0.02
+
+    ## Until you calibrate the pair, the kit's camera_info is a 320 x 240 example, which gives no 3D.
+    ## Name the left.yaml that camera_calibration wrote, with right.yaml beside it.
+    # stereo.calibration: ""
+    ## The left optical frame in your TF tree, if that is not the images' frame_id.
+    # stereo.frame_id: ""
+    ## An image of the frame's size that is white over the console's icons and text.
+    # mask.static_file: ""

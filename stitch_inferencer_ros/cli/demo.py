@@ -1,0 +1,51 @@
+"""The `demo` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from stitch_inferencer_ros.cli.options import OverwriteOption
+from stitch_inferencer_ros.cli.progress import with_progress
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.nodes.availability import why_no_ros
+
+PANORAMA, VIDEO = "panorama.png", "side_by_side.mp4"
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the panorama and the video go.")] = Path("demo"),
+    stereo: Annotated[bool, Option("--stereo", help="Two eyes over tissue with relief, and targets in 3D.")] = False,
+    offline: Annotated[bool, Option("--offline", help="Run the stages without ROS.")] = False,
+    frames: Annotated[int, Option(min=1, metavar="N", help="How many frames to play.")] = 150,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Stitch, segment and track a made-up operation. It needs no data, camera or GPU."""
+    from stitch_inferencer_ros.demo.scene import Scene
+    from stitch_inferencer_ros.demo.show import open_player, play
+    from stitch_inferencer_ros.masking.networks import BUNDLED_FILE
+    from stitch_inferencer_ros.media.images import write_image
+
+    _make_room(out, overwrite)
+    reason = "you asked for that" if offline else why_no_ros()
+    print(
+        f"Running offline, without ROS, as {reason}." if reason else "Running through the live ROS graph.", flush=True
+    )
+    masks_given = not BUNDLED_FILE.exists()
+    if masks_given:
+        print("The tool segmenter was left out of this install, so the phantom's own masks stand in for it.")
+
+    scene = Scene(stereo)
+    with open_player(scene, live=not reason, masks_given=masks_given) as player:
+        play(scene, player, with_progress(range(frames), frames, "phantom"), out / VIDEO, masks_given=masks_given)
+        write_image(out / PANORAMA, player.panorama())
+    print(*scene.findings(), f"Wrote {out / PANORAMA} and {out / VIDEO}", sep="\n")
+
+
+def _make_room(out: Path, overwrite: bool) -> None:
+    with naming(out):
+        out.mkdir(parents=True, exist_ok=True)
+        for name in (PANORAMA, VIDEO):
+            if (out / name).exists() and not overwrite:
+                raise InputError(f"it already holds {name}; name another folder, or add --overwrite")

@@ -1,0 +1,61 @@
+"""Plays the scene, and writes what came of it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import size_of
+from stitch_inferencer_ros.config import Config, load_config
+from stitch_inferencer_ros.demo.offline import OfflinePlayer
+from stitch_inferencer_ros.demo.player import Player
+from stitch_inferencer_ros.demo.scene import Scene
+from stitch_inferencer_ros.media.annotations import Pen
+from stitch_inferencer_ros.media.phantom import FRAME_RATE_HZ, StereoPhantom, write_segmenter
+from stitch_inferencer_ros.media.video import VideoWriter
+from stitch_inferencer_ros.runtime.threads import limit_threads
+
+
+@contextmanager
+def open_player(scene: Scene, *, live: bool, masks_given: bool) -> Iterator[Player]:
+    stereo = isinstance(scene.phantom, StereoPhantom)
+    with TemporaryDirectory() as folder:
+        config = _config(scene, Path(folder))
+        limit_threads(config.runtime)
+        if not live:
+            yield OfflinePlayer(config, stereo=stereo, masks_given=masks_given)
+            return
+        from stitch_inferencer_ros.demo.live import LivePlayer
+        from stitch_inferencer_ros.nodes.client import private_graph
+
+        with private_graph(config, stereo=stereo, masks_given=masks_given) as client:
+            yield LivePlayer(client)
+
+
+def play(scene: Scene, player: Player, indices: Iterable[int], video_file: Path, *, masks_given: bool) -> None:
+    """The video has the camera's picture on the left, and the overlay on the right."""
+    with VideoWriter(video_file, FRAME_RATE_HZ) as video:
+        for index in indices:
+            eyes = scene.exposures(index)
+            answer = player.process([eye.as_frame(with_mask=masks_given) for eye in eyes])
+            if index == 0:
+                for box in scene.boxes():
+                    player.add_target(box)
+            scene.score(index, eyes[0], answer)
+            picture = np.hstack([eyes[0].image, answer.overlay])
+            pen = Pen.for_frame(size_of(answer.overlay))
+            pen.write(picture, "camera", 0, pen.line_px)
+            video.write(picture)
+
+
+def _config(scene: Scene, folder: Path) -> Config:
+    settings = {
+        "segmentation.model": str(write_segmenter(folder / "organs.onnx")),
+        "node.panorama_folder": str(folder),
+        "node.stale_after_s": 600,  # this camera waits for the results, however slow the machine
+    }
+    if isinstance(scene.phantom, StereoPhantom):
+        settings["stereo.calibration"] = str(scene.phantom.write_calibration(folder / "calibration.yaml"))
+    return load_config(settings=settings)

@@ -1,0 +1,57 @@
+"""What a benchmark runs on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Final, TypeAlias
+
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Size
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.media.phantom import FRAME_RATE_HZ, Phantom, StereoPhantom
+from stitch_inferencer_ros.targets import Box
+
+Eyes: TypeAlias = tuple[Frame, ...]  # one frame, or the left and the right
+
+WARM_UP_FRAMES: Final = 30
+MAX_CLIP_BYTES: Final = 2**30
+TARGET_SIDE_PX: Final = 32
+
+
+@dataclass(frozen=True)
+class Workload:
+    size: Size
+    frames: int  # measured, after the warm-up
+    targets: int
+    masks_given: bool
+    stereo: bool
+
+    def __str__(self) -> str:
+        frames = f"{self.frames} {'pairs' if self.stereo else 'frames'} of {self.size[0]} x {self.size[1]}"
+        return f"{frames}, {self.targets} targets{', masks given' if self.masks_given else ''}"
+
+    def boxes(self) -> list[Box]:
+        """Scattered over the middle of the first frame."""
+        centres = np.random.default_rng(0).uniform(0.3, 0.7, (self.targets, 2)) * self.size
+        return [Box(x, y, TARGET_SIDE_PX, TARGET_SIDE_PX) for x, y in centres.tolist()]
+
+
+class Clip:
+    """Phantom frames, rendered beforehand so that rendering is not timed, and played to and fro without end."""
+
+    def __init__(self, workload: Workload) -> None:
+        phantom = StereoPhantom(workload.size) if workload.stereo else Phantom(workload.size)
+        channels = (4 if workload.masks_given else 3) * (2 if workload.stereo else 1)
+        frame_bytes = workload.size[0] * workload.size[1] * channels
+        count = min(WARM_UP_FRAMES + workload.frames, max(2, MAX_CLIP_BYTES // frame_bytes))
+        rendered = phantom.frames(count, with_masks=workload.masks_given)
+        self._rendered: list[Eyes] = [(eyes,) if isinstance(eyes, Frame) else eyes for eyes in rendered]
+        self.bytes = count * frame_bytes
+
+    def play(self, start: int, count: int) -> Iterator[Eyes]:
+        """The stamps run on when the clip turns round."""
+        last = len(self._rendered) - 1
+        for index in range(start, start + count):
+            shown = last - abs(index % (2 * last) - last)
+            delay_ns = round((index - shown) * 1e9 / FRAME_RATE_HZ)
+            yield tuple(replace(frame, stamp_ns=frame.stamp_ns + delay_ns) for frame in self._rendered[shown])

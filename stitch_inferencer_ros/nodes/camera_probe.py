@@ -1,0 +1,73 @@
+"""Listens to a camera for a moment, as the mask node would."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+import rclpy
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+
+from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.nodes.dds import dds_environment
+from stitch_inferencer_ros.nodes.graph import absolute_name, camera_info_beside
+from stitch_inferencer_ros.nodes.subscriptions import MatchingSubscription
+
+LISTEN_S: Final = 4.0
+_IMAGE_TYPES: Final = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+
+
+@dataclass
+class Heard:
+    """What came from one camera."""
+
+    topic: str
+    info_topic: str
+    publishers: int = 0
+    reliability: str = ""
+    last: Message | None = None
+    info: Message | None = None
+    stamps_ns: list[int] = field(default_factory=list)
+    arrivals_s: list[float] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)  # the publisher's own count, which shows what was lost
+    other_topics: list[str] = field(default_factory=list)  # every image topic in the domain
+
+    def take_image(self, message: Message, delivery: Mapping[str, Any]) -> None:
+        self.last = message
+        self.stamps_ns.append(stamp_ns_of(message.header))
+        self.arrivals_s.append(time.monotonic())
+        self.numbers.append(delivery["publication_sequence_number"] or len(self.numbers))
+
+    def take_info(self, message: Message) -> None:
+        self.info = message
+
+
+def listen_to(topics: Sequence[str]) -> list[Heard]:
+    names = [absolute_name("topic", topic) for topic in topics]
+    cameras = [Heard(name, camera_info_beside(name)) for name in names]
+    os.environ.update(dds_environment())
+    rclpy.init(args=[])
+    try:
+        _listen(rclpy.create_node(f"stitch_doctor_{os.getpid()}"), cameras)
+    finally:
+        rclpy.try_shutdown()
+    return cameras
+
+
+def _listen(node: Node, cameras: Sequence[Heard]) -> None:
+    images = [MatchingSubscription(node, camera.topic, Image, camera.take_image, depth=10) for camera in cameras]
+    infos = [MatchingSubscription(node, camera.info_topic, CameraInfo, camera.take_info) for camera in cameras]
+    deadline = time.monotonic() + LISTEN_S
+    while time.monotonic() < deadline:
+        for subscription in images + infos:
+            subscription.refresh()
+        rclpy.spin_once(node, timeout_sec=0.1)
+
+    published = [name for name, types in node.get_topic_names_and_types() if _IMAGE_TYPES & set(types)]
+    for camera, subscription in zip(cameras, images, strict=True):
+        camera.topic = subscription.terms.topic
+        camera.reliability = subscription.terms.reliability.name.lower().replace("_", " ")
+        camera.publishers = node.count_publishers(camera.topic)
+        camera.other_topics = [name for name in published if node.count_publishers(name)]
