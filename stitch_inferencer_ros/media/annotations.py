@@ -37,6 +37,10 @@ class Pen(NamedTuple):
         scale = max(0.7, min(size) / 480)
         return cls(0.45 * scale, round(scale), round(18 * scale))
 
+    @property
+    def radius_px(self) -> int:
+        return self.line_px // 3
+
     def write(self, picture: Image, text: str, left: int, bottom: int, colour: Colour = WHITE) -> None:
         """On a black ground, to be legible on any tissue."""
         text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()  # the font has no accents
@@ -47,23 +51,28 @@ class Pen(NamedTuple):
         cv2.putText(picture, text, origin, FONT, self.font_scale, colour, self.thickness, cv2.LINE_AA)
 
 
-def draw_target(picture: Image, target: Target, pen: Pen) -> None:
+def draw_targets(picture: Image, targets: Sequence[Target], pen: Pen) -> None:
     """A target outside the picture is drawn at the nearest edge. A lost one has no place."""
-    if target.state is TargetState.LOST:
-        return
-    colour, marker = MARKS[target.state]
-    size, radius = np.array(size_of(picture)), pen.line_px // 3
-    centre = np.array([target.x, target.y])
-    inside = (centre >= -0.5).all() and (centre < size - 0.5).all()
-    x, y = np.rint(centre if inside else np.clip(centre, radius, size - 1 - radius)).astype(int).tolist()
-    cv2.drawMarker(picture, (x, y), BLACK, marker, 2 * radius, 3 * pen.thickness + 1)
-    cv2.drawMarker(picture, (x, y), colour, marker, 2 * radius, pen.thickness + 1)
-    if inside and target.width > 0:
-        half = np.minimum([target.width / 2, target.height / 2], size)
-        first, last = np.rint([centre - half, centre + half]).astype(int).tolist()
-        cv2.rectangle(picture, first, last, colour, pen.thickness)
-    text = str(target.id) if target.state is TargetState.VISIBLE else f"{target.id} {target.unseen_s:.1f}s"
-    pen.write(picture, text, min(x + radius, size[0] - 4 * pen.line_px), max(y - radius, pen.line_px), colour)
+    placed = [target for target in targets if target.state is not TargetState.LOST]
+    spots = [_spot(target, size_of(picture), pen.radius_px) for target in placed]
+    for target, (x, y) in zip(placed, spots, strict=True):
+        text = str(target.id) if target.state is TargetState.VISIBLE else f"{target.id} {target.unseen_s:.1f}s"
+        left = min(x + pen.radius_px, picture.shape[1] - len(text) * pen.line_px // 2 - pen.radius_px)
+        pen.write(picture, text, left, max(y - pen.radius_px, pen.line_px), MARKS[target.state][0])
+    for target, spot in zip(placed, spots, strict=True):  # last, so that no tag hides a mark
+        colour, marker = MARKS[target.state]
+        cv2.drawMarker(picture, spot, BLACK, marker, 2 * pen.radius_px, 3 * pen.thickness + 1)
+        cv2.drawMarker(picture, spot, colour, marker, 2 * pen.radius_px, pen.thickness + 1)
+        if target.width > 0 and target.state is not TargetState.OUT_OF_VIEW:
+            half = np.array([target.width, target.height]) / 2
+            first, last = np.rint([spot - half, spot + half]).astype(int).tolist()
+            cv2.rectangle(picture, first, last, colour, pen.thickness)
+
+
+def _spot(target: Target, size: Size, margin_px: int) -> list[int]:
+    centre, last = np.rint([target.x, target.y]), np.array(size) - 1
+    inside = (centre >= 0).all() and (centre <= last).all()
+    return (centre if inside else np.clip(centre, margin_px, last - margin_px)).astype(int).tolist()
 
 
 def draw_status(picture: Image, placement: Placement, targets: Sequence[Target], pen: Pen) -> None:

@@ -1,6 +1,5 @@
 """The overlay: a frame's results, drawn for a person."""
 
-import colorsys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TypeAlias
@@ -9,7 +8,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
-from stitch_inferencer_ros.media.annotations import Colour, Pen, draw_legend, draw_status, draw_target
+from stitch_inferencer_ros.media.annotations import Colour, Pen, draw_legend, draw_status, draw_targets
 from stitch_inferencer_ros.targets import Target
 from stitch_inferencer_ros.views import View
 
@@ -37,10 +36,9 @@ def overlay(
     if remembered.any():
         _mark_remembered(picture, remembered, pen)
         legend.append(("remembered", REMEMBERED))
-    for target in targets:
-        draw_target(picture, target, pen)
     draw_status(picture, view.placement, targets, pen)
     draw_legend(picture, legend, pen)
+    draw_targets(picture, targets, pen)
     return picture
 
 
@@ -82,8 +80,8 @@ def _tint_labels(picture: Image, labels: Mask, names: Sequence[str], colours: Co
 
 @lru_cache(maxsize=2)
 def _palette(colours: tuple[Colour, ...]) -> Array:
-    """Classes that come without a colour step round the hues by the golden angle, which keeps neighbours apart."""
-    palette = np.array([colorsys.hsv_to_rgb(index * 0.382 % 1, 0.9, 255) for index in range(256)], np.uint8)
+    """A class that comes without a colour is white."""
+    palette = np.full((256, 3), 255, np.uint8)
     palette[: len(colours)] = np.reshape(colours, (-1, 3))
     palette[UNLABELLED] = 0
     return palette

@@ -9,9 +9,10 @@ from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.media.framing import BitDepth
 from stitch_inferencer_ros.media.images import list_images, read_image
+from stitch_inferencer_ros.media.recording import Recording
 
 
-class ImageFolder:
+class ImageFolder(Recording):
     """Files have no stamps, so they follow each other at the configured frame rate."""
 
     def __init__(self, folder: Path, config: InputConfig) -> None:
@@ -23,7 +24,7 @@ class ImageFolder:
         start_ns, end_ns = round(config.start_s * 1e9), round(config.end_s * 1e9) or math.inf
         stamps_ns = {path: round(index * 1e9 / self.frame_rate_hz) for index, path in enumerate(paths)}
         self.stamps_ns = {path: stamp for path, stamp in stamps_ns.items() if start_ns <= stamp < end_ns}
-        self.count: int | None = len(self.stamps_ns)
+        self.count = len(self.stamps_ns)
 
     def __iter__(self) -> Iterator[Frame]:
         depth = BitDepth(self._significant_bits)

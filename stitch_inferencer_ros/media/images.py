@@ -92,9 +92,12 @@ def _marked(picture: PIL.Image.Image) -> Array:
     coloured, opaque = rgba[..., :3].any(axis=2), rgba[..., 3] != 0
     if picture.mode == "P":
         # Optimisers reorder palettes, so black is the background wherever black and a colour are both in use.
-        colours_tell = coloured.any() and not coloured.all()
-        return coloured if colours_tell else np.asarray(picture) != 0
-    return coloured if opaque.all() else opaque
+        return coloured if _varies(coloured) else np.asarray(picture) != 0
+    return opaque if _varies(opaque) else coloured
+
+
+def _varies(flags: Array) -> bool:
+    return bool(flags.any() and not flags.all())
 
 
 @contextmanager

@@ -4,28 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from stitch_inferencer_ros.arrays import Size, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.frames import Frame
-from stitch_inferencer_ros.media.bags.files import storage_files
+from stitch_inferencer_ros.media.bags.files import is_bag
 from stitch_inferencer_ros.media.framing import to_frame
 from stitch_inferencer_ros.media.image_folder import ImageFolder
 from stitch_inferencer_ros.media.mask_folder import MaskFolder
 from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.media.recording import Recording
 from stitch_inferencer_ros.media.video import VideoFile
-
-
-class Recording(Protocol):
-    """Whole pictures, as they were recorded. Each iteration reads them anew, one at a time."""
-
-    count: int | None  # how many to expect, where that is known without reading them
-    frame_rate_hz: float
-
-    def __iter__(self) -> Iterator[Frame]: ...
 
 
 class Source:
@@ -77,13 +68,10 @@ def open_recording(path: Path, config: InputConfig, topic: str = "") -> Recordin
     with naming(path):
         if path.stat().st_size == 0 and path.is_file():
             raise InputError("the file is empty")
-    if storage_files(path):
-        # Imported here, since the bag readers are slow to load.
-        from stitch_inferencer_ros.media.bags.reader import Bag
-        from stitch_inferencer_ros.media.bags.topic import BagTopic
+    if is_bag(path):
+        from stitch_inferencer_ros.media.bags.topic import open_topic  # slow to load
 
-        bag = Bag(path)
-        return BagTopic(bag, bag.image_topic(topic), config)
+        return open_topic(path, config, topic)
     if topic:
         raise InputError(f"{path}: it is not a bag, so it has no topic {topic}")
     return ImageFolder(path, config) if path.is_dir() else VideoFile(path, config)

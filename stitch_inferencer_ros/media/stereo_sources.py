@@ -7,12 +7,11 @@ from typing import Any
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.media.bags.files import storage_files
-from stitch_inferencer_ros.media.bags.reader import Bag
-from stitch_inferencer_ros.media.bags.topic import BagTopic
+from stitch_inferencer_ros.media.bags.files import is_bag
 from stitch_inferencer_ros.media.frame_pairs import Pair, paired
 from stitch_inferencer_ros.media.image_folder import ImageFolder
-from stitch_inferencer_ros.media.sources import Recording, Source, open_recording
+from stitch_inferencer_ros.media.recording import Recording
+from stitch_inferencer_ros.media.sources import Source, open_recording
 
 EYES = ("left", "right")
 PARTS = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
@@ -39,8 +38,7 @@ class StereoSource:
 
     def camera_infos(self) -> list[Any]:
         """For each eye, the CameraInfo message that was recorded with it, or None."""
-        recordings = (self.left.recording, self.right.recording)
-        return [one.bag.camera_info(one.topic) if isinstance(one, BagTopic) else None for one in recordings]
+        return [eye.recording.camera_info() for eye in (self.left, self.right)]
 
 
 def open_stereo_source(
@@ -72,13 +70,10 @@ def open_stereo_source(
 
 
 def _two_recordings(path: Path, config: Config, topic: str, right: str) -> tuple[Recording, Recording]:
-    if path.exists() and storage_files(path) and not _is_recording(Path(right)):
-        bag = Bag(path)
-        right_channel = bag.image_topic(right)
-        left_channel = bag.image_topic(topic, other_than=right_channel.topic)
-        if left_channel == right_channel:
-            raise InputError(f"--right: {right} is the left eye's topic too")
-        return BagTopic(bag, left_channel, config.input), BagTopic(bag, right_channel, config.input)
+    if path.exists() and is_bag(path) and not _is_recording(Path(right)):
+        from stitch_inferencer_ros.media.bags.topic import open_two_topics  # slow to load
+
+        return open_two_topics(path, config.input, topic, right)
     first, second = open_recording(path, config.input, topic), open_recording(Path(right), config.input)
     if isinstance(first, ImageFolder) and isinstance(second, ImageFolder) and first.count != second.count:
         raise InputError(

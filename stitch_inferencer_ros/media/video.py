@@ -19,13 +19,16 @@ from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.frames import MAX_PIXELS, Frame
 from stitch_inferencer_ros.media.framing import check_size
 from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.media.recording import Recording
 
+# A playlist must not make FFmpeg open anything else.
+DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS), "protocol_whitelist": "none"}
 # Quick and on one thread: the encoder shares its cores with the pipeline.
 ENCODER_OPTIONS = {"preset": "ultrafast", "crf": "23", "threads": "1", "g": "60"}
 BT_601 = 6  # the colour matrix that frames are converted with; players assume another for large videos
 
 
-class VideoFile:
+class VideoFile(Recording):
     """A video's pictures, stamped with their own times from its first picture on, so the frame rate may vary."""
 
     def __init__(self, path: Path, config: InputConfig | None = None) -> None:
@@ -58,10 +61,12 @@ class VideoFile:
         # Opened by Python, because FFmpeg would read a colon or a percent sign in the name as an instruction.
         with naming(self._path), self._path.open("rb") as file:
             try:
-                with av.open(file, "r", options={"max_pixels": str(MAX_PIXELS)}, metadata_errors="ignore") as container:
+                with av.open(file, "r", options=DECODER_OPTIONS, metadata_errors="ignore") as container:
                     stream = container.streams.best("video")
                     if not isinstance(stream, VideoStream) or stream.codec_context is None:
                         raise InputError("it has no video stream that can be decoded")
+                    if container.format.name == "tty":  # FFmpeg would film any text file
+                        raise InputError("it is text, not a video")
                     if stream.width:
                         check_size((stream.width, stream.height))
                     stream.thread_count = 1  # decoding ahead in threads would slow the pipeline's frames
@@ -72,11 +77,11 @@ class VideoFile:
 
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
     """FFmpeg ends a file that was cut off as quietly as a whole one, so hold it to the length that it promises."""
-    packets, start_s, end_s = 0, math.inf, 0.0
+    packets, start_s, end_s = 0, 0.0, 0.0
     for packet in container.demux():
         time = packet.dts if packet.pts is None else packet.pts
         if time is not None and packet.time_base:
-            start_s = min(start_s, float(time * packet.time_base), 0.0)
+            start_s = min(start_s, float(time * packet.time_base))
             end_s = max(end_s, float((time + (packet.duration or 0)) * packet.time_base))
         if packet.stream.index == stream.index:
             if packet.is_corrupt:
@@ -86,8 +91,8 @@ def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.Vide
     period_s = 1 / float(stream.average_rate or 1)
     if stream.frames > packets and end_s - start_s < (stream.frames - 0.5) * period_s:
         raise InputError(f"the video is truncated: it has {packets} of its {stream.frames} frames")
-    promised_s = (container.duration or 0) / av.time_base if "matroska" in container.format.name else 0
-    if end_s - start_s < promised_s - 2 * period_s:
+    promised_s = (container.duration or 0) / av.time_base
+    if "matroska" in container.format.name and end_s - start_s < promised_s - 2 * period_s:  # it states no count
         raise InputError(f"the video is truncated: it has {end_s:.2f} of its {promised_s:.2f} seconds")
 
 

@@ -2,12 +2,12 @@
 
 import math
 from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
 from stitch_inferencer_ros.inference.stereo.triangulation import lost
-from stitch_inferencer_ros.media.bags.writer import BagWriter
 from stitch_inferencer_ros.media.drawing import overlay
 from stitch_inferencer_ros.media.runs.folder import RunFolder
 from stitch_inferencer_ros.media.runs.layout import BAG, TARGETS_3D, clear_out_folder
@@ -15,12 +15,15 @@ from stitch_inferencer_ros.media.runs.rows import RowFile, targets_3d_row
 from stitch_inferencer_ros.results import Result
 from stitch_inferencer_ros.stereo_pipeline import StereoResult
 
+if TYPE_CHECKING:
+    from stitch_inferencer_ros.media.bags.writer import BagWriter
+
 NAMESPACE = "/stitch"
 PANORAMA_PERIOD_S = 1.0
 
 
 class EyeOutputs:
-    def __init__(self, job: Job, eye: Eye, bag: BagWriter | None) -> None:
+    def __init__(self, job: Job, eye: Eye, bag: "BagWriter | None") -> None:
         self.folder = RunFolder(job.out / eye.name, eye.source.frame_rate_hz, job.saves)
         self._job = job
         self._eye = eye
@@ -51,7 +54,7 @@ class EyeOutputs:
         if self._bag and self._last.view.placement.time_s > self._panorama_time_s:
             self._record_panorama(self._bag, self._last)
 
-    def _record_panorama(self, bag: BagWriter, result: Result) -> None:
+    def _record_panorama(self, bag: "BagWriter", result: Result) -> None:
         if (panorama := self._eye.pipeline.panorama(reduced=True)) is not None:
             bag.add_panorama(self._namespace, result, panorama)
             self._panorama_time_s = result.view.placement.time_s
@@ -60,7 +63,7 @@ class EyeOutputs:
         job, source = self._job, self._eye.source
         named = {
             "recording": source.path,
-            "topic": getattr(source.recording, "topic", None),
+            "topic": source.recording.topic,
             "stack": job.stack,
             "masks": job.masks,
             "points": job.points,
@@ -77,16 +80,20 @@ class Outputs:
         self._job = job
         self._setup = setup
         clear_out_folder(job.out)
-        self._bag = files.enter_context(closing(BagWriter(job.out / BAG))) if BAG in job.saves else None
+        self._bag = None
+        if BAG in job.saves:
+            from stitch_inferencer_ros.media.bags.writer import BagWriter  # slow to load
+
+            self._bag = files.enter_context(closing(BagWriter(job.out / BAG)))
         self._rows_3d = files.enter_context(closing(RowFile(job.out / TARGETS_3D))) if len(setup.eyes) > 1 else None
         self.eyes = [self._open_eye(eye, files) for eye in setup.eyes]
 
     def add(self, step: StereoResult, is_newest: bool) -> None:
-        results = [(eye, result) for eye, result in zip(self.eyes, (step.left, step.right), strict=False) if result]
-        for eye, result in results:
-            if self._bag and result is results[0][1]:
-                self._bag.advance(result.frame.stamp_ns, self._setup.eyes[0].source.frame_rate_hz)
-            eye.add(result, is_newest)
+        if self._bag and (leading := step.left or step.right):
+            self._bag.advance(leading.frame.stamp_ns, self._setup.eyes[0].source.frame_rate_hz)
+        for eye, result in zip(self.eyes, (step.left, step.right), strict=False):
+            if result:
+                eye.add(result, is_newest)
         if self._rows_3d and self._setup.calibrated and step.left:
             frame_id = (self._job.config.stereo.frame_id or step.left.frame.frame_id).lstrip("/")
             targets = step.targets_3d or [lost(target) for target in step.left.targets]

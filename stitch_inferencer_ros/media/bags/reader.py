@@ -26,10 +26,11 @@ logger = logging.getLogger(__name__)
 class Bag:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._files = storage_files(path)
         self._reported: set[Path] = set()
-        if path.is_dir():
-            self._files = [file for file in self._files if not self._is_stub(file)]
+        self._files = storage_files(path)
+        # A crash just after a split leaves an empty last file, which is no reason to refuse the others.
+        if len(self._files) > 1 and self._files[-1].stat().st_size == 0:
+            self._report_damage(self._files.pop())
         self.contents = _stated_contents(path) or self._found_contents()
 
     def image_topic(self, name: str = "", other_than: str = "") -> Channel:
@@ -75,13 +76,6 @@ class Bag:
                         yield record
                 except Exception:  # each reader has its own errors for a damaged file
                     self._report_damage(file)
-
-    def _is_stub(self, file: Path) -> bool:
-        """A crash just after a split leaves an empty last file, which is no reason to refuse the others."""
-        is_stub = file != self._files[0] and file.is_file() and file.stat().st_size == 0
-        if is_stub:
-            self._report_damage(file)
-        return is_stub
 
     def _report_damage(self, file: Path) -> None:
         if file not in self._reported:

@@ -1,0 +1,127 @@
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.media.phantom import StereoPhantom
+from support.command import COMMAND, assert_whole, command, rows_of, run
+from support.recordings import cut_off, noise_frames, write_bag, write_folder, write_video
+from support.scene import exposures, write_scene
+from support.stereo import camera_infos
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    write_scene(folder, count=3).frames.rename(folder / "frames")
+    (folder / "empty").mkdir()
+    (folder / "empty.mp4").touch()
+    for name in ("garbage.mp4", "garbage.mcap", "garbage.db3", "garbage.bag", "garbage.onnx", "notes.txt"):
+        (folder / name).write_text("These are only words.\n" * 200)
+    cut_off(write_video(folder / "cut.mp4", [frame.image for frame in noise_frames(9)]), 0.5)
+    write_folder(folder / "small", [np.zeros((10, 10), np.uint8)] * 3)
+    write_bag(folder / "blind", [("/camera_info", 1, "", camera_infos(StereoPhantom())[0])])
+    (folder / "outside.json").write_text("[[10, 10], [320, 10]]")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.mp4", "missing.mp4: No such file"),
+        ("empty", "empty: the folder has no images"),
+        ("empty.mp4", "empty.mp4: the file is empty"),
+        ("garbage.mp4", "garbage.mp4: not a video"),
+        ("notes.txt", "notes.txt: it is text"),
+        ("cut.mp4", "cut.mp4: not a video, or a truncated"),
+        ("garbage.mcap", "garbage.mcap: unreadable"),
+        ("garbage.db3", "garbage.db3: unreadable"),
+        ("garbage.bag", "garbage.bag: unreadable"),
+        ("blind", "blind: the bag has no image topic: it has only /camera_info"),
+        ("frames --set roi.knd=frame", "roi.knd: no such setting; did you mean roi.kind?"),
+        ("frames --set input.crop=[0,0,999,0]", "input.crop"),
+        ("frames --preset best", "preset: "),
+        ("frames --config missing.yaml", "missing.yaml: No such file"),
+        ("frames --masks missing", "missing: No such file"),
+        ("frames --masks empty", "empty/000000.png: this frame's mask is missing"),
+        ("frames --masks small", "small/000000.png: the mask has the wrong size: it is 10 x 10, and its frame is 320"),
+        ("frames --masks masks --points missing.json", "missing.json: No such file"),
+        ("frames --masks masks --points outside.json", "outside.json: entry 2: the target at (320, 10) is outside"),
+        ("frames --masks masks --model missing.onnx", "missing.onnx"),
+        ("frames --masks masks --model garbage.onnx", "garbage.onnx"),
+        ("frames --save roi,everything", "--save: unknown kind 'everything'"),
+        ("frames --save labels", "--save labels needs a segmenter"),
+        ("frames --stack diagonal", "--stack: expected horizontal or vertical"),
+        ("frames --stack vertical --right frames", "either --right or --stack"),
+        ("frames --right missing.mp4", "missing.mp4: No such file"),
+        ("frames --right frames --masks masks", "masks/left: no such folder"),
+        ("frames --calibration notes.txt", "--calibration needs a stereo recording"),
+        ("frames --right frames --calibration missing.yaml", "missing.yaml: No such file"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2_and_makes_no_folder(arguments, message, folder, monkeypatch, caplog):
+    monkeypatch.chdir(folder)
+    status, _, err = command("run", *arguments.split(), "--out", "out")
+    assert (status, err.count("\n"), caplog.text) == (2, 1, "")
+    assert message in err
+    assert not (folder / "out").exists()
+
+
+def test_the_libraries_add_nothing_to_that_line(folder):
+    ended = subprocess.run([*COMMAND, "run", "cut.mp4", "--out", "out"], cwd=folder, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr.count("\n")) == (2, "", 1)
+
+
+def test_input_that_breaks_off_leaves_the_frames_before(tmp_path):
+    scene = write_scene(tmp_path, count=4)
+    cut_off(scene.frames / "000003.png", 0.5)
+    late = ["--points", scene.points, "--set", "tracking.tracker=support.late_tracker:LateTracker"]
+    status, _, err = command("run", scene.frames, "--masks", scene.masks, *late, "--out", tmp_path / "out")
+    assert status == 2
+    assert "000003.png: the picture is truncated" in err
+    assert_whole(tmp_path / "out", 3, "failed")
+
+
+def test_a_run_folder_is_replaced_only_when_asked_and_only_by_a_run_that_starts(folder, tmp_path):
+    masks = ["--masks", folder / "masks"]
+    run(folder / "frames", tmp_path, *masks, "--save", "frames")
+    (tmp_path / "notes.txt").write_text("mine")
+    for recording, options, message in [
+        (folder / "frames", [], "add --overwrite"),
+        (folder / "cut.mp4", ["--overwrite"], "truncated"),
+        (tmp_path / "frames", ["--overwrite"], "would delete"),
+    ]:
+        status, _, err = command("run", recording, *masks, *options, "--out", tmp_path)
+        assert (status, message in err) == (2, True)
+        assert_whole(tmp_path, 3)
+    run(folder / "frames", tmp_path, *masks, "--overwrite", "--end", "0.01")
+    assert_whole(tmp_path, 1)
+    assert not (tmp_path / "frames").exists()
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("out", "message"), [(".", "not a run folder"), ("notes.txt", "Not a directory")])
+def test_overwrite_never_touches_what_is_not_a_run(out, message, folder):
+    status, _, err = command("run", folder / "small", "--overwrite", "--out", folder / out)
+    assert (status, message in err) == (2, True)
+    assert len(list((folder / "frames").iterdir())) == 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_keeps_what_was_done(number, tmp_path):
+    frames, out = write_folder(tmp_path / "frames", [exposures()[0].image]), tmp_path / "out"
+    for index in range(1, 5000):
+        os.link(frames / "000000.png", frames / f"{index:06d}.png")
+    arguments = ["run", frames, "--out", out, "--set", "mask.tools.model=none", "--save", "tool_free"]
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (out / "tool_free" / "000003.png").exists():
+            time.sleep(0.05)
+        assert (out / "frames.jsonl").read_text().count("\n") >= 3
+        process.send_signal(number)
+        assert (process.stderr.read(), process.wait()) == ("", 128 + number)
+    done = len(rows_of(out))
+    assert done == len(list((out / "tool_free").iterdir())) < 5000
+    assert_whole(out, done, "interrupted")

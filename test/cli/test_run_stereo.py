@@ -1,0 +1,102 @@
+import json
+
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.media.bags.reader import Bag
+from stitch_inferencer_ros.media.images import read_image, read_labels
+from stitch_inferencer_ros.media.phantom import StereoPhantom
+from support.command import assert_whole, command, rows_of, run
+from support.recordings import image_entries, write_bag, write_folder
+from support.stereo import camera_infos
+
+PHANTOM = StereoPhantom(size=(320, 240), tools=False)
+POINTS, COUNT = [[160, 120], [200, 100]], 4
+NO_NETWORK = ("--set", "mask.tools.model=none")
+
+
+@pytest.fixture(scope="module")
+def eyes():
+    return list(zip(*PHANTOM.frames(COUNT, with_masks=False), strict=True))
+
+
+@pytest.fixture
+def options(tmp_path):
+    (tmp_path / "points.json").write_text(json.dumps(POINTS))
+    return ["--points", tmp_path / "points.json", *NO_NETWORK]
+
+
+def stereo_bag(path, lefts, rights, infos=(), storage="mcap"):
+    entries = image_entries(lefts, "/rig/left/image_raw") + image_entries(rights, "/rig/right/image_raw")
+    for eye, info in zip(("left", "right"), infos, strict=False):
+        entries.append((f"/rig/{eye}/camera_info", lefts[0].stamp_ns, "", info))
+    return write_bag(path, entries, storage)
+
+
+def assert_true_positions(rows):
+    for row in rows:
+        found_m = [target["position"] for target in row["targets"]]
+        np.testing.assert_allclose(found_m, PHANTOM.positions_m(POINTS, row["index"]), atol=0.002)
+
+
+@pytest.mark.parametrize("form", ["horizontal", "vertical", "two folders"])
+def test_stacked_and_separate_eyes(form, eyes, options, tmp_path):
+    lefts, rights = ([frame.image for frame in eye] for eye in eyes)
+    if form == "two folders":
+        write_folder(tmp_path / "in", lefts)
+        options += ["--right", write_folder(tmp_path / "right", rights)]
+    else:
+        write_folder(tmp_path / "in", np.concatenate([lefts, rights], axis=2 if form == "horizontal" else 1))
+        options += ["--stack", form]
+    calibration = PHANTOM.write_calibration(tmp_path / "calibration.yaml")
+    out = run(tmp_path / "in", tmp_path / "out", *options, "--calibration", calibration, "--save", "frames")
+    for eye, images in (("left", lefts), ("right", rights)):
+        assert_whole(out / eye, COUNT)
+        np.testing.assert_array_equal(read_image(out / eye / "frames" / "000001.png"), images[1])
+    assert len(rows_of(out, "targets_3d.jsonl")) == COUNT
+    assert_true_positions(rows_of(out, "targets_3d.jsonl"))
+
+
+@pytest.mark.parametrize(("name", "storage"), [("in", "mcap"), ("in.bag", "ros1")])
+def test_a_bag_with_camera_info_and_a_dropped_frame(name, storage, eyes, options, tmp_path):
+    lefts, rights = eyes
+    bag = stereo_bag(tmp_path / name, lefts, rights[:1] + rights[2:], camera_infos(PHANTOM), storage)
+    out = run(bag, tmp_path / "out", *options, "--right", "/rig/right/image_raw", "--save", "bag")
+    assert_whole(out / "left", COUNT)
+    assert_whole(out / "right", COUNT - 1)
+    rows = rows_of(out, "targets_3d.jsonl")
+    assert [row["stamp_ns"] for row in rows] == [frame.stamp_ns for frame in lefts]
+    assert [row["right_index"] for row in rows] == [0, None, 1, 2]
+    assert [(target["position"], target["state"]) for target in rows.pop(1)["targets"]] == [(None, "lost")] * 2
+    assert_true_positions(rows)
+    counts = {channel.topic: count for channel, count in Bag(out / "bag").contents.counts.items()}
+    assert [counts[f"/stitch/{topic}"] for topic in ("targets_3d", "left/targets", "right/targets")] == [4, 4, 3]
+
+
+@pytest.mark.parametrize(("size", "warning"), [(None, "no calibration"), ((640, 480), "640 x 480")])
+def test_without_a_usable_recorded_calibration_2d_goes_on(size, warning, eyes, options, tmp_path, caplog):
+    bag = stereo_bag(tmp_path / "in", *eyes, camera_infos(StereoPhantom(size)) if size else ())
+    out = run(bag, tmp_path / "out", *options, "--right", "/rig/right/image_raw")
+    (message,) = caplog.messages
+    assert warning in message
+    assert rows_of(out, "targets_3d.jsonl") == []
+    assert rows_of(out / "left")[-1]["targets"][0]["state"] == "visible"
+
+
+def test_masks_come_per_eye_or_stacked_like_the_frames(eyes, tmp_path):
+    write_folder(tmp_path / "in", [np.hstack([eye[0].image for eye in eyes])])
+    left, right = np.zeros((2, 240, 320), np.uint8)
+    right[100:140, 150:170] = 255
+    write_folder(tmp_path / "stacked", [np.hstack([left, right])])
+    write_folder(tmp_path / "per eye" / "left", [left])
+    write_folder(tmp_path / "per eye" / "right", [right])
+    for masks in (tmp_path / "stacked", tmp_path / "per eye"):
+        out = run(tmp_path / "in", masks / "out", "--stack", "horizontal", "--masks", masks, "--save", "tool_masks")
+        np.testing.assert_array_equal(read_labels(out / "left" / "tool_masks" / "000000.png"), left)
+        np.testing.assert_array_equal(read_labels(out / "right" / "tool_masks" / "000000.png"), right)
+
+
+def test_folders_of_unequal_length_are_refused(eyes, tmp_path):
+    left, right = (write_folder(tmp_path / f"{count}", [eyes[0][0].image] * count) for count in (2, 1))
+    status, _, err = command("run", left, "--right", right, "--out", tmp_path / "out")
+    assert (status, "cannot be paired" in err) == (2, True)
