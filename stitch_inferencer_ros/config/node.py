@@ -1,7 +1,48 @@
 """Settings that only the ROS nodes read."""
 
-from stitch_inferencer_ros.config.section import Section
+from typing import Literal
+
+from pydantic import Field
+
+from stitch_inferencer_ros.config.section import ADJUSTABLE, Section
+
+
+class ReplayConfig(Section):
+    input: str = ""
+    """The video, folder of images or bag to replay."""
+    topic: str = ""
+    """The bag's image topic, where it has several. In stereo, the left one."""
+    right: str = ""
+    """The right eye: another recording, or a topic of the same bag."""
+    stack: Literal["", "horizontal", "vertical"] = ""
+    """How both eyes share one frame, left first."""
+    masks: str = ""
+    """A folder of tool masks, named after their frames, in place of the mask networks."""
+    points: str = ""
+    """A JSON list of [x, y] or [x, y, width, height] to track from the first frame."""
+    lock_step: bool = False
+    """Send each frame when every node has finished the one before, so that none is dropped."""
+    speed: float = Field(1.0, ge=0.01, le=1000, json_schema_extra=ADJUSTABLE)
+    """Times the recorded speed. Lock step ignores it."""
+    at_end: Literal["exit", "wait", "loop"] = "exit"
+    """After the last frame: stop the graph, leave it running, or begin again."""
+    wait_for: tuple[str, ...] = ()
+    """Topics that must have a subscriber before the first frame is sent."""
 
 
 class NodeConfig(Section):
-    pass
+    autostart: bool = True
+    """Configure and activate at start. If false, a lifecycle supervisor does."""
+    stale_after_s: float = Field(0.7, ge=0.1, le=3600, json_schema_extra=ADJUSTABLE)
+    """After this long without a frame, targets are republished as lost and the diagnostics say so."""
+    outside_masks: bool = False
+    """Take tool masks from the `tool_mask` topic, in place of the mask networks."""
+    panorama_period_s: float = Field(0.5, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
+    """The least stream time between two messages on `panorama/image`."""
+    panorama_folder: str = "~/.ros/panoramas"
+    """The only folder that `save_panorama` writes to."""
+    history_mb: int = Field(192, ge=1, le=65536)
+    """Memory for recent frames, which serve `add_target` with a stamp and late answers from outside nodes."""
+    clicks: bool = True
+    """A click on an image in rqt_image_view adds a target."""
+    replay: ReplayConfig = ReplayConfig()

@@ -1,0 +1,32 @@
+"""What the nodes of one process share."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Any
+
+
+class Neighbours:
+    def __init__(self, endings: SimpleQueue[int], *, together: bool) -> None:
+        self.together = together  # the whole graph is in this process, so its links bypass DDS
+        self.receivers: dict[str, list[Callable[[Any], None]]] = defaultdict(list)  # those links, by topic
+        self.loading = threading.Lock()  # libraries such as torch cannot be imported from two threads at once
+        self.stopping = threading.Event()
+        self._endings = endings
+        self._jobs = 0
+        self._jobs_changed = threading.Condition()
+
+    def end(self, status: int) -> None:
+        """Ends the process."""
+        self._endings.put(status)
+
+    def count_jobs(self, change: int) -> None:
+        with self._jobs_changed:
+            self._jobs += change
+            self._jobs_changed.notify_all()
+
+    def wait_until_idle(self) -> None:
+        """This is lock step: a job hands its result on before it ends, so none left means the frame is through."""
+        with self._jobs_changed:
+            self._jobs_changed.wait_for(lambda: self._jobs == 0)

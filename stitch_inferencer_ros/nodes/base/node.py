@@ -1,0 +1,185 @@
+"""What every node has in common. A node adds its stage and its conversions."""
+
+import time
+from typing import Any, ClassVar
+
+from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.nodes.base.diagnostics import Diagnostics
+from stitch_inferencer_ros.nodes.base.health import ERROR, WARN, Health
+from stitch_inferencer_ros.nodes.base.inlet import DdsInlet, Inlet, LocalInlet, Receiver
+from stitch_inferencer_ros.nodes.base.meter import Meter
+from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.base.outlet import Outlet
+from stitch_inferencer_ros.nodes.base.parameters import Parameters
+from stitch_inferencer_ros.nodes.base.requests import serve
+from stitch_inferencer_ros.nodes.base.worker import Worker
+from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, FAULT
+from stitch_inferencer_ros.nodes.interface import Service, Topic
+from stitch_inferencer_ros.runtime.threads import limit_threads
+
+_TICK_S = 0.1
+_FAREWELL = Duration(seconds=0.5)
+
+
+class BaseNode(LifecycleNode):
+    """Configuring calls `load`, and activating `connect`. `tick` runs ten times a second until `disconnect`.
+
+    Each of SERVICES is answered by the coroutine `serve_<name>(request, response)`.
+    """
+
+    SECTIONS: ClassVar[tuple[str, ...]] = ()  # the settings that it declares as parameters
+    SUBSCRIBES: ClassVar[tuple[Topic, ...]] = ()
+    PUBLISHES: ClassVar[tuple[Topic, ...]] = ()
+    SERVICES: ClassVar[tuple[Service, ...]] = ()
+
+    def __init__(self, name: str, ros_arguments: list[str], neighbours: Neighbours) -> None:
+        super().__init__(name, cli_args=ros_arguments, use_global_arguments=False)
+        self.neighbours = neighbours
+        self.active = False
+        self.outlets: dict[Topic, Outlet] = {}
+        self._inlets: list[Inlet] = []
+        self._served: list[Any] = []
+        self._settings = Parameters(self, self.SECTIONS)
+        self.health = Health(self.get_logger(), neighbours)
+        self._diagnostics = Diagnostics(self, self.health)
+        self.meter = self._diagnostics.meter()
+        self.worker = Worker(name.removesuffix("_node"), self.meter, self.health, neighbours, lock_step=self.lock_step)
+        self._enter("unconfigured")
+        self.create_timer(_TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def load(self) -> None:
+        """Builds the stage. An `InputError` refuses the settings."""
+
+    def connect(self) -> None:
+        """Subscribes to the inputs."""
+
+    def tick(self) -> None:
+        pass
+
+    def disconnect(self) -> None:
+        """The last chance to publish."""
+
+    def published(self) -> tuple[Topic, ...]:
+        return self.PUBLISHES
+
+    @property
+    def config(self) -> Config:
+        return self._settings.config
+
+    @property
+    def lock_step(self) -> bool:
+        return self.config.node.replay.lock_step and self.neighbours.together
+
+    def extra_worker(self, task: str) -> Worker:
+        return Worker(task, self._diagnostics.meter(task), self.health, self.neighbours, lock_step=self.lock_step)
+
+    def subscribe(
+        self, topic: Topic, receive: Receiver, *, ours: bool = True, meter: Meter | None = None, depth: int = 2
+    ) -> Inlet:
+        """`ours` says that a node of this graph sends it. It lasts until deactivation."""
+        inlet: Inlet
+        if ours and self.neighbours.together:
+            inlet = LocalInlet(self, topic, receive, self.neighbours)
+        else:
+            inlet = DdsInlet(self, topic, receive, self.health, meter, depth)
+        self._inlets.append(inlet)
+        return inlet
+
+    def unsubscribe(self, inlet: Inlet) -> None:
+        self._inlets.remove(inlet)
+        inlet.close()
+
+    def expect_frames(self, source: str) -> None:
+        """For `tick`: reports when the node's main input is silent."""
+        if time.monotonic() - self.meter.last_received > self.config.node.stale_after_s and not self.lock_step:
+            self.health.condition("input", WARN, f"no frames from {source}")
+        else:
+            self.health.clear("input")
+
+    def autostart(self) -> None:
+        if self.config.node.autostart and self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            self.trigger_activate()
+
+    def close(self) -> None:
+        """Before the process ends."""
+        self._deactivate()
+        for outlet in self.outlets.values():
+            outlet.publisher.wait_for_all_acked(_FAREWELL)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            with self.neighbours.loading:
+                limit_threads(self.config.runtime)
+                self.load()
+        except Exception as error:
+            refused = isinstance(error, InputError)
+            self.health.condition("load", ERROR, str(error) if refused else f"{type(error).__name__}: {error}")
+            if self.config.node.autostart:
+                self.neighbours.end(BAD_INPUT if refused else FAULT)
+            return TransitionCallbackReturn.FAILURE
+        self.health.clear("load")
+        self.outlets = {topic: Outlet(self, topic, self.neighbours) for topic in self.published()}
+        for service in self.SERVICES:
+            handler = getattr(self, f"serve_{service.name}")
+            self._served.append(serve(self, service, handler, self.health, lambda: self.active))
+        return self._enter("inactive")
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        for outlet in self.outlets.values():
+            outlet.open = True
+        self.active = True
+        self.meter.last_received = time.monotonic()
+        self.connect()
+        return self._enter("active")
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._deactivate()
+        return self._enter("inactive")
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._withdraw()
+        return self._enter("unconfigured")
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._deactivate()
+        self._withdraw()
+        return self._enter("finalized")
+
+    def _deactivate(self) -> None:
+        if not self.active:
+            return
+        self.active = False
+        self.disconnect()
+        for inlet in tuple(self._inlets):
+            self.unsubscribe(inlet)
+        for outlet in self.outlets.values():
+            outlet.open = False
+        self.health.clear("input")
+
+    def _withdraw(self) -> None:
+        for outlet in self.outlets.values():
+            self.destroy_publisher(outlet.publisher)
+        for service in self._served:
+            self.destroy_service(service)
+        self.outlets, self._served = {}, []
+
+    def _enter(self, state: str) -> TransitionCallbackReturn:
+        self.health.facts["state"] = state
+        return TransitionCallbackReturn.SUCCESS
+
+    def _tick(self) -> None:
+        if self.active:
+            self.health.clear("state")
+            for inlet in self._inlets:
+                inlet.refresh()
+            for outlet in self.outlets.values():
+                outlet.publisher.assert_liveliness()
+            self.tick()
+        else:
+            self.health.condition("state", WARN, f"{self.health.facts['state']}: waiting for a supervisor")
+        self._diagnostics.update()

@@ -1,0 +1,42 @@
+"""The sending end of a link."""
+
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import LivelinessPolicy, QoSProfile
+from sensor_msgs.msg import Image
+
+from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.interface import Topic
+
+LEASE_S = 0.5
+_IMAGES_KEPT = 5
+_OTHERS_KEPT = 100
+
+
+class Outlet:
+    """Hands items to the nodes of this process as they are, and publishes them if anybody else listens."""
+
+    def __init__(self, node: Node, topic: Topic, neighbours: Neighbours) -> None:
+        qos = QoSProfile(
+            depth=_IMAGES_KEPT if topic.item or topic.type is Image else _OTHERS_KEPT,
+            liveliness=LivelinessPolicy.MANUAL_BY_TOPIC,  # so that it also lapses if the node hangs or is deactivated
+            liveliness_lease_duration=Duration(seconds=LEASE_S),
+        )
+        self.publisher = node.create_publisher(topic.type, topic.name, qos)
+        self.open = False
+        self._has_items = topic.item is not None
+        self._receivers = neighbours.receivers[node.resolve_topic_name(topic.name)]
+
+    @property
+    def watched(self) -> bool:
+        return bool(self._receivers) or self.publisher.get_subscription_count() > 0
+
+    def send(self, item: Any) -> None:
+        if not self.open:
+            return
+        for receive in tuple(self._receivers):
+            receive(item)
+        if self.publisher.get_subscription_count():
+            self.publisher.publish(item.to_message() if self._has_items else item)

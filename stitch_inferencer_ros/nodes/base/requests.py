@@ -1,0 +1,47 @@
+"""Serves requests without holding up the executor, which must go on taking frames and minding the watchdog."""
+
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from typing import Any, TypeAlias, TypeVar
+
+import rclpy.task
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.nodes.base.health import Health
+from stitch_inferencer_ros.nodes.interface import Service
+
+T = TypeVar("T")
+
+# Fills in the response, or raises InputError with the reason for a refusal.
+Handler: TypeAlias = Callable[[Any, Any], Awaitable[None]]
+
+
+def serve(node: Node, service: Service, handle: Handler, health: Health, is_active: Callable[[], bool]) -> Any:
+    async def answer(request: Any, response: Any) -> Any:
+        try:
+            if not is_active():
+                raise InputError(f"{node.get_fully_qualified_name()} is not active")
+            await handle(request, response)
+            response.success = True
+        except InputError as error:
+            response.message = str(error)
+        except Exception as error:
+            response.message = health.failure(service.name, error)
+        return response
+
+    return node.create_service(service.type, service.name, answer, callback_group=ReentrantCallbackGroup())
+
+
+async def result_of(node: Node, job: Future[T]) -> T:
+    """Waits for a job on another thread."""
+    finished = rclpy.task.Future(executor=node.executor)
+
+    def resume(_: Future[T]) -> None:
+        finished.set_result(None)
+        node.executor.wake()
+
+    job.add_done_callback(resume)
+    await finished
+    return job.result()

@@ -1,0 +1,53 @@
+"""Reads `config:=FILE`. Unlike `config.loading`, it needs only PyYAML and knows sections for single nodes."""
+
+import json
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from stitch_inferencer_ros.errors import InputError
+
+EVERY_NODE = "/**"
+
+
+class ConfigFile:
+    """Plain settings, or ROS parameters under node names and wildcards. Values come out as launch arguments' texts."""
+
+    def __init__(self, path: str) -> None:
+        self._entries = list(_entries(_read(Path(path).expanduser()))) if path else []
+
+    def settings_for(self, node: str = "") -> dict[str, str]:
+        """For the node of this full name; without one, the settings that hold for every node."""
+        return {key: text for pattern, key, text in self._entries if _matches(pattern, node)}
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes()) or {}
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: expected settings as `key: value`")
+    return content
+
+
+def _entries(level: Mapping[str, Any], pattern: str = EVERY_NODE, *above: str) -> Iterator[tuple[str, str, str]]:
+    """Each value's node pattern, dotted key and text."""
+    for name, value in level.items():
+        if name == "ros__parameters" and isinstance(value, dict):
+            yield from _entries(value, "/" + "/".join(part.strip("/") for part in above))
+        elif isinstance(value, dict):
+            yield from _entries(value, pattern, *above, str(name))
+        elif value is not None:
+            text = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else str(value)
+            yield pattern, ".".join([*above, str(name)]), text
+
+
+def _matches(pattern: str, node: str) -> bool:
+    # A bare `stitch_node:` is meant for ours, although ROS would look for it outside any namespace.
+    return pattern == EVERY_NODE or any(fnmatchcase(node, form) for form in (pattern, f"*{pattern}"))

@@ -1,0 +1,9 @@
+"""How a node's process ends, and what its launcher makes of that."""
+
+from typing import Final
+
+DONE: Final = 0
+FAULT: Final = 1  # a fresh process may do better
+BAD_INPUT: Final = 2  # a setting or file is unusable, so starting again is no use
+
+RESPAWN_DELAY_S: Final = 0.5

@@ -1,0 +1,156 @@
+"""Which nodes start, with which names, remappings, settings and environment.
+
+`ros2 launch` imports this under the system's Python, so nothing here may need more than PyYAML.
+"""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.nodes.arguments import is_true, split_arguments
+from stitch_inferencer_ros.nodes.config_file import ConfigFile
+from stitch_inferencer_ros.nodes.dds import dds_environment
+
+EYES = ("left", "right")
+_HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
+_ROS_NAME = re.compile(r"(/[A-Za-z_]\w*)+|/", re.ASCII)
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    name: str  # also its executable
+    namespace: str
+    remappings: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    use_sim_time: bool = False
+
+    @property
+    def full_name(self) -> str:
+        return _joined(self.namespace, self.name)
+
+    @property
+    def ros_arguments(self) -> list[str]:
+        words = ["--ros-args", "-r", f"__ns:={self.namespace}", "-p", f"use_sim_time:={self.use_sim_time}"]
+        for ours, theirs in self.remappings.items():
+            words += ["-r", f"{ours}:={theirs}"]
+        for key, text in self.settings.items():
+            # Quoted, or ROS would guess a type, and refuse lists that are empty or mix 1 with 0.5.
+            words += ["-p", f"{key}:={json.dumps(text, ensure_ascii=False)}"]
+        return [*words, "--"]
+
+
+@dataclass(frozen=True)
+class Process:
+    nodes: tuple[NodeSpec, ...]
+    environment: Mapping[str, str]
+    respawn: bool
+    ends_graph: bool  # when it exits, so does the rest
+
+    @property
+    def command(self) -> list[str]:
+        """One of the package's executables, and its arguments."""
+        words = [word for node in self.nodes for word in (node.name, *node.ros_arguments)]
+        return words if len(self.nodes) == 1 else ["one_process", *words]
+
+
+def describe_graph(kind: str, arguments: Mapping[str, str]) -> list[Process]:
+    """The processes of the `mono`, `stereo` or `replay` graph, given its launch arguments."""
+    shape, settings = split_arguments(kind, arguments)
+    file = ConfigFile(shape["config"])
+    common = file.settings_for() | settings
+    namespace = _absolute("namespace", shape["namespace"])
+    if kind == "replay":
+        nodes = _replay(namespace, common)
+    elif kind == "stereo":
+        nodes = _stereo(namespace, shape)
+    else:
+        nodes = _eye(namespace, _absolute("image", shape["image"]), _absolute("masks", shape["masks"]))
+
+    lock_step = kind == "replay" and is_true("lock_step", common.get("node.replay.lock_step", "false"))
+    defaults = {"use_sim_time": shape["use_sim_time"]}
+    if not lock_step:  # where only one stage works at a time, each may have every core
+        defaults["runtime.threads"] = str(_threads_per_node(nodes))
+    nodes = [_with_settings(node, defaults | file.settings_for(node.full_name) | settings) for node in nodes]
+
+    together = lock_step or is_true("one_process", shape["one_process"])
+    groups = [tuple(nodes)] if together else [(node,) for node in nodes]
+    return [_process(group, is_true("respawn", shape["respawn"])) for group in groups]
+
+
+def _eye(namespace: str, image: str, masks: str, eye: str = "", part: str = "") -> list[NodeSpec]:
+    """`eye` is empty in mono."""
+    namespace = _joined(namespace, eye)
+    settings = {"input.part": part} if part else {}
+    camera = {"image": image}
+    if masks:
+        settings["node.outside_masks"] = "true"
+        camera["tool_mask"] = masks
+    if eye:
+        settings["tracking.fixed_box_size"] = "true"
+    if eye == "right":  # its targets are the partners of the left eye's
+        settings["node.clicks"] = "false"
+    return [
+        NodeSpec("mask_node", namespace, camera, settings),
+        NodeSpec("stitch_node", namespace, settings=settings),
+        NodeSpec("inference_node", namespace, settings=settings),
+    ]
+
+
+def _stereo(namespace: str, shape: Mapping[str, str]) -> list[NodeSpec]:
+    if shape["stack"] not in _HALVES:
+        raise InputError(f"stack: expected horizontal or vertical (got {shape['stack']!r})")
+    both = shape["image"] or (shape["left"] if shape["left"] == shape["right"] else "")
+    nodes, infos = [], {}
+    for eye, half in zip(EYES, _HALVES[shape["stack"]], strict=True):
+        image = _absolute(eye, both or shape[eye])
+        masks = _absolute(f"{eye}_masks", shape[f"{eye}_masks"])
+        nodes += _eye(namespace, image, masks, eye, half if both else "")
+        camera = image.removesuffix("/compressed").rpartition("/")[0]
+        beside = f"{camera}/{eye}/camera_info" if both else f"{camera}/camera_info"
+        infos[f"{eye}/camera_info"] = _absolute(f"{eye}_info", shape[f"{eye}_info"] or beside)
+    return [*nodes, NodeSpec("stereo_node", namespace, infos)]
+
+
+def _replay(namespace: str, settings: Mapping[str, str]) -> list[NodeSpec]:
+    if not settings.get("node.replay.input"):
+        raise InputError("input: name the recording to replay, as input:=FILE")
+    stereo = settings.get("node.replay.right") or settings.get("node.replay.stack")
+    nodes = []
+    for eye in EYES if stereo else ("",):
+        masks = _joined(namespace, eye, "camera/tool_mask") if settings.get("node.replay.masks") else ""
+        nodes += _eye(namespace, _joined(namespace, eye, "camera/image"), masks, eye)
+    if stereo:
+        nodes.append(NodeSpec("stereo_node", namespace))
+    return [*nodes, NodeSpec("replay_node", namespace)]
+
+
+def _with_settings(node: NodeSpec, users: Mapping[str, str]) -> NodeSpec:
+    settings = {**users, **node.settings}
+    use_sim_time = is_true("use_sim_time", settings.pop("use_sim_time"))
+    return replace(node, settings=settings, use_sim_time=use_sim_time)
+
+
+def _threads_per_node(nodes: list[NodeSpec]) -> int:
+    """Pools that each take every core fight one another. Masking and stitching are busy in every graph."""
+    busy = sum(node.name in ("mask_node", "stitch_node") for node in nodes)
+    return max(1, len(os.sched_getaffinity(0)) // busy)
+
+
+def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:
+    replays = any(node.name == "replay_node" for node in nodes)
+    return Process(nodes, dds_environment(), respawn=respawn and not replays, ends_graph=replays)
+
+
+def _absolute(argument: str, name: str) -> str:
+    """A name on the command line is meant from the root, not from our namespace."""
+    absolute = "/" + name.strip("/")
+    if not _ROS_NAME.fullmatch(absolute):
+        raise InputError(f"{argument}: {name!r} is not a valid ROS name")
+    return absolute if name else ""
+
+
+def _joined(namespace: str, *names: str) -> str:
+    return "/" + "/".join(part for part in (namespace.strip("/"), *names) if part)

@@ -1,0 +1,62 @@
+"""Spins the nodes of one process until it is told to end."""
+
+import importlib
+import threading
+import time
+from queue import SimpleQueue
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.exit_status import FAULT
+
+_GRACE_S = 4.0
+
+
+def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
+    """Each command is a node's name and its arguments. Returns the first exit status put into `endings`."""
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    neighbours = Neighbours(endings, together=len(commands) > 1)
+    nodes: list[BaseNode] = []
+    try:
+        for name, *arguments in commands:
+            nodes.append(node_class(name)(name, arguments, neighbours))
+        # A thread each, so that no node's services or model hold up another's frames.
+        threads = [threading.Thread(target=_spin, args=(node, neighbours)) for node in nodes]
+        for thread in threads:
+            thread.start()
+        status = endings.get()
+        neighbours.stopping.set()
+        deadline = time.monotonic() + _GRACE_S
+        for thread in threads:
+            thread.join(deadline - time.monotonic())
+        return status
+    finally:
+        for node in nodes:
+            node.destroy_node()
+        rclpy.try_shutdown()
+
+
+def node_class(name: str) -> type[BaseNode]:
+    """`MaskNode` for `mask_node`."""
+    module = importlib.import_module(f"stitch_inferencer_ros.nodes.{name}")
+    return getattr(module, name.title().replace("_", ""))
+
+
+def _spin(node: BaseNode, neighbours: Neighbours) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        node.autostart()
+        while not neighbours.stopping.is_set():
+            executor.spin_once()  # the node's own timer wakes it
+        node.close()
+    except Exception as error:
+        if not neighbours.stopping.is_set():
+            node.get_logger().fatal(f"{type(error).__name__}: {error}")
+            neighbours.end(FAULT)
+    finally:
+        executor.shutdown()

@@ -1,0 +1,163 @@
+"""Tracks targets and segments. Each has a thread of its own, so a slow segmenter does not slow the targets."""
+
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from functools import partial
+
+from stitch_inferencer_ros.arrays import Mask
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.legend import Legend, make_legend
+from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter, labels_to_frame
+from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.nodes import interface
+from stitch_inferencer_ros.nodes.base.health import WARN
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.requests import result_of
+from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, ROI_LABELS, TARGETS, VIEW
+from stitch_inferencer_ros.nodes.items import Picture, Stitched
+from stitch_inferencer_ros.nodes.parts.live_overlay import LiveOverlay
+from stitch_inferencer_ros.nodes.parts.live_tracking import LiveTracking
+from stitch_inferencer_ros.nodes.parts.outside_images import labels_of
+from stitch_inferencer_ros.nodes.parts.outside_model import OutsideModel
+from stitch_inferencer_ros.nodes.parts.recent import Recent, stamped
+from stitch_inferencer_ros.targets import Box, Target
+
+_CLICKS = (interface.OVERLAY_CLICK, interface.TOOL_FREE_CLICK)
+_FLUSH_S = 2.0
+_TOO_OLD = "no recent frame has that {}: it is too old (see node.history_mb), or was dropped or never sent"
+
+
+@dataclass
+class _Seen:
+    stitched: Stitched
+    targets: tuple[Target, ...] = ()
+
+    @property
+    def header(self) -> Message:
+        return self.stitched.header
+
+
+class InferenceNode(BaseNode):
+    SECTIONS = (
+        *("preset", "stitch", "segmentation", "tracking", "runtime"),
+        *("node.autostart", "node.stale_after_s", "node.history_mb", "node.clicks"),
+    )
+    SUBSCRIBES = (
+        VIEW,
+        ROI_LABELS,
+        interface.MASKED_FRAME._replace(description="Only while the overlay is watched."),
+        *_CLICKS,
+    )
+    PUBLISHES = (LABELS, TARGETS, OVERLAY)
+    SERVICES = (interface.ADD_TARGET, interface.REMOVE_TARGET, interface.CLEAR_TARGETS)
+
+    def load(self) -> None:
+        self._segmenter = Segmenter(self.config) if self.config.segmentation.model else None
+        self._tracking = LiveTracking(self.config, self.health, lambda targets: self.outlets[TARGETS].send(targets))
+        self._history: Recent[_Seen] = Recent(self.config.node.history_mb)
+        self._segmentation = self.extra_worker("segmentation")
+        self._outside = OutsideModel(self)
+        self._overlay = LiveOverlay(self, self._legend())
+        self.health.facts |= self._segmenter.backends if self._segmenter else {}
+
+    def connect(self) -> None:
+        self._views = self.subscribe(VIEW, self._receive, meter=self.meter)
+        if not self._segmenter:
+            self.subscribe(ROI_LABELS, self._receive_labels, ours=False, depth=5)
+        for topic in _CLICKS if self.config.node.clicks else ():
+            self.subscribe(topic, self._click, ours=False, depth=10)
+
+    def tick(self) -> None:
+        self.expect_frames(self._views.name)
+        self._overlay.refresh()
+        self._outside.tick()
+        if not self.lock_step:
+            self._tracking.watchdog.check(self.config.node.stale_after_s)
+
+    def disconnect(self) -> None:
+        self._overlay.refresh()
+        wait([self.worker.submit(self._tracking.flush)], _FLUSH_S)
+        if not self.lock_step:
+            self._tracking.watchdog.check(stale_after_s=0)
+
+    async def serve_add_target(self, request: Message, response: Message) -> None:
+        box = Box(request.x, request.y, request.width, request.height)
+        response.id = await result_of(self, self._add(box, self._frame_meant(request), request.id))
+
+    async def serve_remove_target(self, request: Message, response: Message) -> None:
+        await result_of(self, self.worker.submit(partial(self._tracking.remove, request.id)))
+
+    async def serve_clear_targets(self, request: Message, response: Message) -> None:
+        await result_of(self, self.worker.submit(self._tracking.clear))
+
+    def _legend(self) -> Legend:
+        if self._segmenter:
+            return Legend(self._segmenter.class_names, self._segmenter.class_colours)
+        settings = self.config.segmentation
+        return make_legend(settings, len(settings.class_names or settings.class_colours) or UNLABELLED)
+
+    def _receive(self, stitched: Stitched) -> None:
+        seen, view, latest = _Seen(stitched), stitched.view, self._history.find()
+        if latest and latest.stitched.homography.session != stitched.homography.session:
+            self._history.clear()
+        self._history.add(seen, view.roi.nbytes + view.mask.nbytes + view.age_s.nbytes)
+        if not self._segmenter:
+            self._outside.expect(stamp_ns_of(stitched.header))
+        self.worker.offer(self._track, seen)
+
+    def _track(self, seen: _Seen) -> None:
+        try:
+            seen.targets = self._tracking.update(seen.stitched)
+        finally:  # a tracker's failure is not the segmenter's
+            if self._segmenter and (self.outlets[LABELS].watched or self.outlets[OVERLAY].watched):
+                self._segmentation.offer(self._segment, self._segmenter, seen)
+            elif not self._outside.answering:
+                self._overlay.show(seen.stitched, seen.targets, None)
+
+    def _segment(self, segmenter: Segmenter, seen: _Seen) -> None:
+        labels = None
+        try:
+            labels = segmenter(seen.stitched.view)
+            self.outlets[LABELS].send(Picture(seen.header, labels))
+        finally:
+            self._overlay.show(seen.stitched, seen.targets, labels)
+
+    def _receive_labels(self, message: Message) -> None:
+        stamp_ns = stamp_ns_of(message.header)
+        try:
+            seen = self._history.find(stamped(stamp_ns))
+            if seen is None:
+                raise InputError(_TOO_OLD.format("stamp"))
+            self._segmentation.offer(self._map_labels, labels_of(message), seen)
+        finally:
+            self._outside.answered(stamp_ns)
+
+    def _map_labels(self, roi_labels: Mask, seen: _Seen) -> None:
+        labels = labels_to_frame(roi_labels, seen.stitched.view)
+        self.outlets[LABELS].send(Picture(seen.header, labels))
+        self._overlay.show(seen.stitched, seen.targets, labels)
+
+    def _frame_meant(self, request: Message) -> _Seen | None:
+        stamp_ns = request.stamp.sec * 10**9 + request.stamp.nanosec
+        if request.sequence >= 0:
+            seen, named_by = (
+                self._history.find(lambda s: s.stitched.homography.sequence == request.sequence),
+                "sequence",
+            )
+        elif stamp_ns:
+            seen, named_by = self._history.find(stamped(stamp_ns)), "stamp"
+        else:
+            return self._history.find()
+        if seen is None:
+            raise InputError(_TOO_OLD.format(named_by))
+        return seen
+
+    def _add(self, box: Box, frame: _Seen | None, target_id: int = 0) -> Future[int]:
+        return self.worker.submit(partial(self._tracking.add, box, frame.stitched if frame else None, target_id))
+
+    def _click(self, point: Message) -> None:
+        self._add(Box(point.x, point.y), self._history.find()).add_done_callback(self._report_click)
+
+    def _report_click(self, added: Future[int]) -> None:
+        if error := added.exception():
+            self.health.event("click", WARN, f"a click added no target: {error}")

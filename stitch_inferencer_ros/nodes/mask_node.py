@@ -1,0 +1,78 @@
+"""Decodes the camera and masks what is not tissue."""
+
+import itertools
+import secrets
+import time
+from functools import partial
+
+from stitch_inferencer_ros.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.config.input import InputConfig
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.masking.masker import Masker
+from stitch_inferencer_ros.media.encodings import Decoder
+from stitch_inferencer_ros.media.framing import cut
+from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.interface import IMAGE, MASK, MASKED_FRAME, TOOL_MASK
+from stitch_inferencer_ros.nodes.items import Masked, Picture
+from stitch_inferencer_ros.nodes.parts.outside_images import tool_mask_of
+from stitch_inferencer_ros.nodes.parts.recent import StampJoin
+
+_FRAMES, _MASKS = 0, 1
+
+
+class MaskNode(BaseNode):
+    SECTIONS = ("preset", "input", "mask", "runtime", "node.autostart", "node.stale_after_s", "node.outside_masks")
+    SUBSCRIBES = (IMAGE, TOOL_MASK)
+    PUBLISHES = (MASKED_FRAME, MASK)
+
+    def load(self) -> None:
+        self._replayed = bool(self.config.node.replay.input)
+        self._decode = Decoder(InputConfig() if self._replayed else self.config.input)  # a replay has cropped already
+        self._masker = Masker(self.config, masks_given=self.config.node.outside_masks)
+        self._session = secrets.randbits(32)
+        self._sequence = itertools.count()
+        self.health.facts |= self._masker.backends
+
+    def connect(self) -> None:
+        receive = partial(self.worker.offer, self._mask)
+        if self.config.node.outside_masks:
+            self._join = StampJoin(self.config.node.history_mb)
+            self._masks = self.subscribe(TOOL_MASK, partial(self._join_by_stamp, _MASKS), ours=self._replayed, depth=5)
+            receive = partial(self._join_by_stamp, _FRAMES)
+        self._camera = self.subscribe(IMAGE, receive, ours=self._replayed, meter=self.meter)
+
+    def tick(self) -> None:
+        if self.config.node.outside_masks:
+            self.expect_frames(f"{self._camera.name} that have a mask of the same stamp on {self._masks.name}")
+        else:
+            self.expect_frames(self._camera.name)
+
+    def _join_by_stamp(self, side: int, message: Message) -> None:
+        expected = self._join.waiting(_FRAMES) + (side == _FRAMES)
+        pair = self._join.add(side, message, len(message.data))
+        self.meter.count("dropped", expected - self._join.waiting(_FRAMES) - bool(pair))  # their masks never came
+        if pair:
+            self.worker.offer(self._mask, *pair)
+
+    def _mask(self, picture: Message, outside_mask: Message | None = None) -> None:
+        with self.health.reading(self._camera.name):
+            image = self._decode(picture)
+            if outside_mask is None:
+                self._send(picture.header, image, self._masker(image))
+                return
+            with self.health.reading(self._masks.name):
+                self._send(picture.header, image, self._masker(image, self._fitted(tool_mask_of(outside_mask), image)))
+
+    def _fitted(self, tool_mask: Mask, image: Image) -> Mask:
+        """A mask may be of the frame, or of the whole picture that the frame was cut from."""
+        fitted = tool_mask if size_of(tool_mask) == size_of(image) else cut(tool_mask, self.config.input)
+        if size_of(fitted) != size_of(image):
+            raise InputError("it is {} x {}, but the frame is {} x {}".format(*size_of(tool_mask), *size_of(image)))
+        return fitted
+
+    def _send(self, header: Message, image: Image, mask: Mask) -> None:
+        start = time.monotonic()
+        self.outlets[MASKED_FRAME].send(Masked(header, self._session, next(self._sequence), image, mask))
+        self.meter.time("send", time.monotonic() - start)
+        self.outlets[MASK].send(Picture(header, mask))

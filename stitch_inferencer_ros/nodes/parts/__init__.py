@@ -1,0 +1,1 @@
+"""What single nodes need beyond their stage, because their input is live."""

@@ -1,0 +1,52 @@
+"""Calls an eye's target services. It blocks, so use it from any thread but the executor's."""
+
+import threading
+from typing import Any
+
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.nodes.interface import ADD_TARGET, CLEAR_TARGETS, REMOVE_TARGET, Service
+from stitch_inferencer_ros.srv import AddTarget, RemoveTarget
+from stitch_inferencer_ros.targets import Box
+
+_DISCOVERY_S = 2.0
+_ANSWER_S = 20.0
+
+
+class TargetClient:
+    """A refusal is an `InputError` with the node's reason, and no answer a `TimeoutError`."""
+
+    def __init__(self, node: Node, eye: str) -> None:
+        self._clients: dict[Service, Any] = {
+            service: node.create_client(service.type, f"{eye}/{service.name}".lstrip("/"))
+            for service in (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
+        }
+
+    def add(self, box: Box, target_id: int = 0, sequence: int = -1) -> int:
+        x, y, width, height = map(float, box)
+        request = AddTarget.Request(id=target_id, x=x, y=y, width=width, height=height, sequence=sequence)
+        return self.call(ADD_TARGET, request).id
+
+    def remove(self, target_id: int) -> None:
+        self.call(REMOVE_TARGET, RemoveTarget.Request(id=target_id))
+
+    def clear(self) -> None:
+        self.call(CLEAR_TARGETS, Trigger.Request())
+
+    def call(self, service: Service, request: Message) -> Message:
+        client = self._clients[service]
+        if not client.wait_for_service(_DISCOVERY_S):
+            raise TimeoutError(f"{client.service_name} is not running")
+        answered = threading.Event()
+        future = client.call_async(request)
+        future.add_done_callback(lambda _: answered.set())
+        if not answered.wait(_ANSWER_S):
+            client.remove_pending_request(future)
+            raise TimeoutError(f"{client.service_name} does not answer")
+        response = future.result()
+        if not response.success:
+            raise InputError(response.message)
+        return response

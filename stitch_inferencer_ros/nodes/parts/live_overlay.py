@@ -1,0 +1,55 @@
+"""Draws the inference node's overlay, while somebody watches it."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.frames import BORDER
+from stitch_inferencer_ros.inference.legend import Legend
+from stitch_inferencer_ros.media.drawing import overlay
+from stitch_inferencer_ros.nodes.base.inlet import Inlet
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.interface import MASKED_FRAME, OVERLAY
+from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched
+from stitch_inferencer_ros.nodes.parts.recent import Recent
+from stitch_inferencer_ros.targets import Target
+from stitch_inferencer_ros.views import View
+
+
+class LiveOverlay:
+    def __init__(self, node: BaseNode, legend: Legend) -> None:
+        self._node, self._legend = node, legend
+        self._worker = node.extra_worker("overlay")
+        self._frames: Recent[Masked] = Recent(node.config.node.history_mb)
+        self._inlet: Inlet | None = None
+
+    def refresh(self) -> None:
+        """Takes the camera's frames only while the overlay has a subscriber."""
+        wanted = self._node.active and self._node.outlets[OVERLAY].watched
+        if wanted and not self._inlet:
+            self._inlet = self._node.subscribe(MASKED_FRAME, lambda frame: self._frames.add(frame, frame.image.nbytes))
+        elif self._inlet and not wanted:
+            self._node.unsubscribe(self._inlet)
+            self._inlet = None
+            self._frames.clear()
+
+    def show(self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None) -> None:
+        if self._inlet:
+            self._worker.offer(self._draw, stitched, targets, labels)
+
+    def _draw(self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None) -> None:
+        meant = (stitched.homography.frame_sequence, stitched.header)
+        frame = self._frames.take(lambda frame: (frame.sequence, frame.header) == meant)
+        if frame:
+            tool_free = _tool_free(frame.image, stitched.view)
+            picture = overlay(frame.image, stitched.view, tool_free, labels, targets, *self._legend)
+            self._node.outlets[OVERLAY].send(Picture(stitched.header, picture))
+
+
+def _tool_free(image: Image, view: View) -> Image:
+    """The ROI holds it already, which saves a third image on the wire."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    remembered = cv2.warpPerspective(view.roi, view.frame_to_roi, size_of(image), flags=flags)
+    return cv2.copyTo(remembered, (view.mask > BORDER).astype(np.uint8), image.copy())

@@ -1,0 +1,75 @@
+"""Tracking on a stream whose sessions change and whose frames go missing. Use it from one thread."""
+
+from collections.abc import Callable
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.tracking import Tracking, check_box
+from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.nodes.base.health import WARN, Health
+from stitch_inferencer_ros.nodes.items import Stitched, messages
+from stitch_inferencer_ros.nodes.parts.recent import Recent
+from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
+from stitch_inferencer_ros.targets import Box, FrameTargets, Target
+
+
+class LiveTracking:
+    def __init__(self, config: Config, health: Health, send: Callable[[Message], None]) -> None:
+        self.watchdog = Watchdog(send)
+        self._tracking = Tracking(config)
+        self._health = health
+        self._session: int | None = None
+        self._unanswered: Recent[Message] = Recent(budget_mb=1)  # homographies, as some trackers answer in batches
+        self._added_blind: dict[int, Box] = {}  # before the first frame, whose size was not known
+
+    def update(self, stitched: Stitched) -> tuple[Target, ...]:
+        """Publishes what is now known, and returns this frame's targets if they are among it."""
+        if self._session is None:
+            self._remove_misplaced(stitched)
+        elif self._session != stitched.homography.session:
+            self.flush()
+            self._tracking.lose_all()
+        self._session = stitched.homography.session
+        self._unanswered.add(stitched.homography, 0)
+        answers = self._tracking.update(stitched.view)
+        self._publish(answers)
+        return next((answer.targets for answer in answers if answer.sequence == stitched.homography.sequence), ())
+
+    def flush(self) -> None:
+        self._publish(self._tracking.flush())
+
+    def add(self, box: Box, frame: Stitched | None, target_id: int) -> int:
+        if frame and frame.homography.session != self._session:
+            raise InputError("that frame is too old: it belongs to an earlier session")
+        target_id = self._tracking.add(box, frame.view if frame else None, target_id)
+        if self._session is None:
+            self._added_blind[target_id] = box
+        self._health.facts |= self._tracking.backends
+        return target_id
+
+    def remove(self, target_id: int) -> None:
+        self._tracking.remove(target_id)
+        self._added_blind.pop(target_id, None)
+        self.watchdog.forget(lambda listed: listed == target_id)
+
+    def clear(self) -> None:
+        self._tracking.clear()
+        self._added_blind.clear()
+        self.watchdog.forget(lambda _: True)
+
+    def _publish(self, answers: list[FrameTargets]) -> None:
+        for answer in answers:
+            if homography := self._unanswered.take(_numbered(answer.sequence)):
+                self.watchdog.send(messages.targets(homography, answer.targets))
+
+    def _remove_misplaced(self, first: Stitched) -> None:
+        for target_id, box in tuple(self._added_blind.items()):
+            try:
+                check_box(box, first.view.placement.frame_size)
+            except InputError as error:
+                self.remove(target_id)
+                self._health.event("targets", WARN, f"removed target {target_id}: {error}")
+
+
+def _numbered(sequence: int) -> Callable[[Message], bool]:
+    return lambda homography: homography.sequence == sequence

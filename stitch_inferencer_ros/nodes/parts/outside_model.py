@@ -1,0 +1,48 @@
+"""Keeps track of another node that segments `roi/image`."""
+
+import math
+import threading
+import time
+
+from stitch_inferencer_ros.nodes.base.health import WARN
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.interface import ROI_LABELS
+
+_PATIENCE_S = 5.0
+
+
+class OutsideModel:
+    def __init__(self, node: BaseNode) -> None:
+        self._node = node
+        self._topic = node.resolve_topic_name(ROI_LABELS.name)
+        self._answer_time = -math.inf
+        self._awaited: tuple[int, float] | None = None  # the stamp that lock step waits for, and since when
+        self._lock = threading.Lock()
+
+    @property
+    def answering(self) -> bool:
+        return self._awaited is not None or time.monotonic() - self._answer_time < _PATIENCE_S
+
+    def expect(self, stamp_ns: int) -> None:
+        """In lock step, the next frame is held back until this one is answered."""
+        if self._node.lock_step and self._node.count_publishers(self._topic):
+            with self._lock:
+                self._awaited = (stamp_ns, time.monotonic())
+                self._node.neighbours.count_jobs(+1)
+
+    def answered(self, stamp_ns: int) -> None:
+        self._answer_time = time.monotonic()
+        self._release(stamp_ns)
+
+    def tick(self) -> None:
+        awaited = self._awaited
+        if awaited and not self._node.count_publishers(self._topic):
+            self._release(awaited[0])
+        elif awaited and time.monotonic() - awaited[1] > _PATIENCE_S:
+            self._node.health.event("outside model", WARN, f"lock step is waiting for an answer on {self._topic}")
+
+    def _release(self, stamp_ns: int) -> None:
+        with self._lock:
+            if self._awaited and self._awaited[0] == stamp_ns:
+                self._awaited = None
+                self._node.neighbours.count_jobs(-1)

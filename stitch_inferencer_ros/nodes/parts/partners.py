@@ -1,0 +1,90 @@
+"""Gives each of the left eye's targets a partner in the right eye's node. Use it from one thread."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from stitch_inferencer_ros.arrays import Image
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.stereo.partner import find_partner
+from stitch_inferencer_ros.inference.stereo.rig import Rig
+from stitch_inferencer_ros.media.messages import Message, targets_of
+from stitch_inferencer_ros.nodes.base.health import WARN, Health
+from stitch_inferencer_ros.nodes.parts.clients import TargetClient
+from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES
+from stitch_inferencer_ros.targets import Box, Target, TargetState
+
+_IN_FLIGHT_S = 1.0  # of stream time
+
+
+class Eye(NamedTuple):
+    targets: Message
+    tool_free: Image
+
+
+@dataclass
+class _Partner:
+    id: int  # the left target's, unless the right eye had used that already
+    map: tuple[int, int]  # the right eye's session and epoch
+    added_s: float
+    listed: bool = False
+
+
+class Partners:
+    def __init__(self, right: TargetClient, health: Health, min_depth_m: float) -> None:
+        self._right, self._health, self._min_depth_m = right, health, min_depth_m
+        self._partners: dict[int, _Partner] = {}
+        self._pairs_to_retry: dict[int, int] = {}
+
+    def right_targets(self, rig: Rig, left: Eye, right: Eye) -> tuple[Target, ...] | None:
+        """The partners in this pair, under their left ids. None if the right eye tracked it before one was added."""
+        lefts = {target.id: target for target in targets_of(left.targets)}
+        rights = {target.id: target for target in targets_of(right.targets)}
+        for target_id in (self._partners.keys() | self._pairs_to_retry.keys()) - lefts.keys():
+            self.forget(target_id)
+        found = []
+        for target_id, partner in tuple(self._partners.items()):
+            same_map = partner.map == _map_of(right)
+            if same_map and partner.id in rights:
+                partner.listed = True
+                found.append(replace(rights[partner.id], id=target_id))
+            elif same_map and not partner.listed and right.targets.time_s < partner.added_s + _IN_FLIGHT_S:
+                return None
+            else:  # the right eye has restarted, or lost its map
+                self.forget(target_id)
+        due = [target for target in lefts.values() if self._is_due(target)]
+        return (*found, *filter(None, (self._search(rig, target, left, right) for target in due)))
+
+    def forget(self, target_id: int) -> None:
+        self._pairs_to_retry.pop(target_id, None)
+        if partner := self._partners.pop(target_id, None):
+            with contextlib.suppress(InputError):  # it is gone already
+                self._right.remove(partner.id)
+
+    def _is_due(self, target: Target) -> bool:
+        if target.id in self._partners:
+            return False
+        self._pairs_to_retry[target.id] = max(0, self._pairs_to_retry.get(target.id, 0) - 1)
+        return target.state == TargetState.VISIBLE and not self._pairs_to_retry[target.id]
+
+    def _search(self, rig: Rig, target: Target, left: Eye, right: Eye) -> Target | None:
+        box = Box(target.x, target.y, target.width, target.height)
+        try:
+            partner = find_partner(rig, left.tool_free, right.tool_free, box, self._min_depth_m)
+            partner_id = self._add(partner, target.id, right.targets.sequence)
+        except InputError as error:
+            self._health.event("partners", WARN, f"target {target.id} has no 3D position yet: {error}")
+            self._pairs_to_retry[target.id] = RETRY_FRAMES
+            return None
+        self._partners[target.id] = _Partner(partner_id, _map_of(right), right.targets.time_s)
+        return replace(target, x=partner.x, y=partner.y)
+
+    def _add(self, box: Box, wanted_id: int, sequence: int) -> int:
+        try:
+            return self._right.add(box, wanted_id, sequence)
+        except InputError:  # ids are never reused; any other reason is raised again
+            return self._right.add(box, 0, sequence)
+
+
+def _map_of(eye: Eye) -> tuple[int, int]:
+    return eye.targets.session, eye.targets.epoch

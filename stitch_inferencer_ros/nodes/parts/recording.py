@@ -1,0 +1,78 @@
+"""A recording as the messages that its cameras would have sent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sensor_msgs.msg import CameraInfo
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.inference.tracking import check_box
+from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.media.points import read_points
+from stitch_inferencer_ros.media.sources import open_source
+from stitch_inferencer_ros.media.stereo_sources import EYES, StereoSource, open_stereo_source
+from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, REPLAYED_MASK, Topic
+from stitch_inferencer_ros.nodes.items import messages
+from stitch_inferencer_ros.targets import Box
+
+
+class Moment(NamedTuple):
+    """One frame, or one stereo pair."""
+
+    stamp_ns: int
+    messages: list[tuple[Topic, Message]]
+
+
+class Recording:
+    """Each iteration reads it anew."""
+
+    def __init__(self, config: Config) -> None:
+        replay = config.node.replay
+        masks = Path(replay.masks) if replay.masks else None
+        self._source: Any
+        if replay.right or replay.stack:
+            self._source = open_stereo_source(replay.input, config, replay.topic, replay.right, replay.stack, masks)
+            self.eyes, first = EYES, self._source.left
+            self._infos = [info and _camera_info(info) for info in self._source.camera_infos()]
+        else:
+            self._source = open_source(replay.input, config, replay.topic, masks)
+            self.eyes, first = ("",), self._source
+            self._infos = [None]
+        self.frame_rate_hz: float = first.frame_rate_hz
+        self.points: list[Box] = read_points(Path(replay.points)) if replay.points else []
+        frame_size = first.first_size
+        with naming(replay.points):
+            for box in self.points:
+                check_box(box, frame_size)
+
+    def __iter__(self) -> Iterator[Moment]:
+        for step in self._source:
+            frames = step if isinstance(self._source, StereoSource) else (step,)
+            eyes = [
+                (eye, frame, info) for eye, frame, info in zip(self.eyes, frames, self._infos, strict=True) if frame
+            ]
+            yield Moment(eyes[0][1].stamp_ns, [message for eye in eyes for message in _messages(*eye)])
+
+
+def _messages(eye: str, frame: Frame, info: Message | None) -> Iterator[tuple[Topic, Message]]:
+    header = messages.header(frame.stamp_ns, frame.frame_id or f"{eye}_camera".lstrip("_"))
+    if info:
+        info.header = header
+        yield CAMERA_INFO.under(eye), info
+    if frame.tool_mask is not None:
+        yield REPLAYED_MASK.under(eye), messages.image(header, frame.tool_mask)
+    yield REPLAYED_IMAGE.under(eye), messages.image(header, frame.image)
+
+
+def _camera_info(recorded: Any) -> CameraInfo:
+    """ROS 1 names the matrices in capitals."""
+    matrices = {
+        name: np.array(getattr(recorded, name if hasattr(recorded, name) else name.upper()), float).tolist()
+        for name in "dkrp"
+    }
+    size = {"width": int(recorded.width), "height": int(recorded.height)}
+    return CameraInfo(distortion_model=recorded.distortion_model, **size, **matrices)

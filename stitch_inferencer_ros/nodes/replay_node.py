@@ -1,0 +1,99 @@
+"""Plays a video, a folder or a bag into the live graph, at its own speed or in lock step."""
+
+import threading
+import time
+
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, FAULT
+from stitch_inferencer_ros.nodes.interface import (
+    CAMERA_INFO,
+    MASKED_FRAME,
+    REPLAYED_IMAGE,
+    REPLAYED_MASK,
+    TOOL_FREE,
+    VIEW,
+    Topic,
+)
+from stitch_inferencer_ros.nodes.parts.clients import TargetClient
+from stitch_inferencer_ros.nodes.parts.recording import Moment, Recording
+
+_POLL_S = 0.1
+_SETTLE_S = 1.0  # for subscribers to discover the graph before the first frame, and to receive the last
+_PATIENCE_S = 10.0
+_MAX_GAP_S = 10.0  # a longer one is a clock that was set, not a pause
+
+
+class ReplayNode(BaseNode):
+    SECTIONS = ("input", "node.autostart", "node.replay")
+    PUBLISHES = (REPLAYED_IMAGE, REPLAYED_MASK, CAMERA_INFO._replace(description="A stereo bag's calibration."))
+
+    def load(self) -> None:
+        self._recording = Recording(self.config)
+        self._targets = TargetClient(self, self._recording.eyes[0])
+        self._player = threading.Thread(target=self._play, daemon=True)
+
+    def published(self) -> tuple[Topic, ...]:
+        topics = (REPLAYED_IMAGE, REPLAYED_MASK, CAMERA_INFO)
+        return tuple(topic.under(eye) for eye in self._recording.eyes for topic in topics)
+
+    def connect(self) -> None:
+        if self._player.ident is None:  # after that, deactivating pauses it
+            self._player.start()
+
+    def _play(self) -> None:
+        try:
+            self._wait_for_the_graph()
+            for box in self._recording.points:
+                self._targets.add(box)
+            self._play_once()
+            while self.config.node.replay.at_end == "loop":
+                self._play_once()
+        except Exception as error:
+            self.health.condition("replay", ERROR, str(error))
+            self.neighbours.end(BAD_INPUT if isinstance(error, InputError) else FAULT)
+            return
+        self.get_logger().info("the recording is over")
+        if self.config.node.replay.at_end == "exit":
+            time.sleep(_SETTLE_S)
+            self.neighbours.end(DONE)
+
+    def _wait_for_the_graph(self) -> None:
+        eyes = self._recording.eyes
+        links = [REPLAYED_IMAGE, MASKED_FRAME, VIEW, *([TOOL_FREE] if len(eyes) > 1 else [])]
+        names = [*(topic.under(eye).name for eye in eyes for topic in links), *self.config.node.replay.wait_for]
+        start = time.monotonic()
+        for topic in map(self.resolve_topic_name, names):
+            while not (self.neighbours.receivers[topic] or self.count_subscribers(topic)):
+                if time.monotonic() - start > _PATIENCE_S:
+                    self.health.condition("replay", WARN, f"waiting for a subscriber on {topic}")
+                time.sleep(_POLL_S)
+        self.health.clear("replay")
+        time.sleep(_SETTLE_S)
+
+    def _play_once(self) -> None:
+        due, last_stamp_ns = time.monotonic(), None
+        for moment in self._recording:
+            if self.lock_step:
+                self.neighbours.wait_until_idle()
+            else:
+                # Never catches up after a delay: a burst would only be dropped.
+                due = max(due + self._interval_s(last_stamp_ns, moment.stamp_ns), time.monotonic())
+                time.sleep(max(0.0, due - time.monotonic()))
+            last_stamp_ns = moment.stamp_ns
+            self._send(moment)
+        self.neighbours.wait_until_idle()
+
+    def _interval_s(self, last_stamp_ns: int | None, stamp_ns: int) -> float:
+        recorded_s = 0.0 if last_stamp_ns is None else (stamp_ns - last_stamp_ns) / 1e9
+        interval_s = recorded_s if 0 < recorded_s < _MAX_GAP_S else 1 / self._recording.frame_rate_hz
+        return interval_s / self.config.node.replay.speed
+
+    def _send(self, moment: Moment) -> None:
+        while not self.active:
+            time.sleep(_POLL_S)
+        self.meter.count("received")
+        for topic, message in moment.messages:
+            self.outlets[topic].send(message)
+        self.meter.count("processed")

@@ -1,0 +1,144 @@
+"""Joins both eyes' targets into 3D ones. Targets are given in the left eye; this node finds their partners."""
+
+import math
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from stitch_inferencer_ros.arrays import size_of
+from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.inference.stereo.pairing import Pairer
+from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
+from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
+from stitch_inferencer_ros.nodes.base.health import ERROR
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.requests import result_of
+from stitch_inferencer_ros.nodes.graph import EYES
+from stitch_inferencer_ros.nodes.interface import (
+    ADD_TARGET,
+    CAMERA_INFO,
+    CLEAR_TARGETS,
+    MARKERS,
+    REMOVE_TARGET,
+    TARGETS,
+    TARGETS_3D,
+    TOOL_FREE,
+    Service,
+)
+from stitch_inferencer_ros.nodes.items import Picture, messages
+from stitch_inferencer_ros.nodes.parts.clients import TargetClient
+from stitch_inferencer_ros.nodes.parts.live_calibration import LiveCalibration
+from stitch_inferencer_ros.nodes.parts.markers import markers_of
+from stitch_inferencer_ros.nodes.parts.partners import Eye, Partners
+from stitch_inferencer_ros.nodes.parts.recent import StampJoin
+from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
+
+_CAMERA_INFO_PATIENCE_S = 1.0
+
+
+class StereoNode(BaseNode):
+    SECTIONS = ("stereo", "node.autostart", "node.stale_after_s", "node.history_mb")
+    SUBSCRIBES = tuple(topic.under(eye) for eye in EYES for topic in (TARGETS, TOOL_FREE, CAMERA_INFO))
+    PUBLISHES = (TARGETS_3D, MARKERS)
+    SERVICES = (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
+
+    def load(self) -> None:
+        settings = self.config.stereo
+        topics = [self.resolve_topic_name(CAMERA_INFO.under(eye).name) for eye in EYES]
+        self._calibration = LiveCalibration(settings.calibration, topics)
+        self._triangulator: Triangulator | None = None
+        self._first_pair_time = math.inf
+        self._joins = [StampJoin(self.config.node.history_mb / 2) for _ in EYES]
+        self._pairer: Pairer[Eye] = Pairer(settings.max_offset_s)
+        self._pairing = threading.Lock()
+        self._left, self._right = (TargetClient(self, eye) for eye in EYES)
+        self._caller = ThreadPoolExecutor(max_workers=1)
+        self._partners = Partners(self._right, self.health, settings.min_depth_m)
+        self._watchdog = Watchdog(self._send)
+
+    def connect(self) -> None:
+        replayed = bool(self.config.node.replay.input)
+        for side, eye in enumerate(EYES):
+            self.subscribe(TOOL_FREE.under(eye), partial(self._receive_image, side))
+            self.subscribe(TARGETS.under(eye), partial(self._receive_targets, side), depth=20)
+            if not self.config.stereo.calibration:
+                self.subscribe(CAMERA_INFO.under(eye), partial(self._calibration.update, side), ours=replayed)
+
+    def tick(self) -> None:
+        self.expect_frames("both eyes with stamps within stereo.max_offset_s of each other")
+        overdue = time.monotonic() - self._first_pair_time > _CAMERA_INFO_PATIENCE_S
+        if self._calibration.rig:
+            self.health.clear("calibration")
+        elif overdue or not self._calibration.awaited:
+            self.health.condition("calibration", ERROR, f"no 3D without a calibration: {self._calibration.problem}")
+        if not self.lock_step:
+            self._watchdog.check(self.config.node.stale_after_s)
+
+    def disconnect(self) -> None:
+        if not self.lock_step:
+            self._watchdog.check(stale_after_s=0)
+
+    async def serve_add_target(self, request: Message, response: Message) -> None:
+        # A restarted left eye counts from 1 again, and its new target must not inherit an old partner.
+        response.id = (await self._ask_left(ADD_TARGET, request)).id
+        self.worker.submit(partial(self._partners.forget, response.id))
+        if not self._calibration.rig:
+            response.message = f"only in 2D for now: {self._calibration.problem}"
+
+    async def serve_remove_target(self, request: Message, response: Message) -> None:
+        await self._ask_left(REMOVE_TARGET, request)
+        self._watchdog.forget(lambda listed: listed == request.id)
+        await result_of(self, self.worker.submit(partial(self._partners.forget, request.id)))
+
+    async def serve_clear_targets(self, request: Message, response: Message) -> None:
+        await self._ask_left(CLEAR_TARGETS, request)
+        self._watchdog.forget(lambda _: True)
+        await result_of(self, self.worker.submit(self._right.clear))
+
+    async def _ask_left(self, service: Service, request: Message) -> Message:
+        return await result_of(self, self._caller.submit(self._left.call, service, request))
+
+    def _receive_image(self, side: int, picture: Picture) -> None:
+        self._pair(side, self._joins[side].add(1, picture, picture.pixels.nbytes))
+
+    def _receive_targets(self, side: int, targets: Message) -> None:
+        if not targets.stale:
+            self._pair(side, self._joins[side].add(0, targets, 0))
+
+    def _pair(self, side: int, joined: tuple[Message, Picture] | None) -> None:
+        if joined is None:
+            return
+        targets, picture = joined
+        add = self._pairer.add_right if side else self._pairer.add_left
+        with self._pairing:
+            for left, right in add(stamp_ns_of(targets.header), Eye(targets, picture.pixels)):
+                self._first_pair_time = min(self._first_pair_time, time.monotonic())
+                self.worker.offer(self._triangulate, left, right)
+
+    def _triangulate(self, left: Eye, right: Eye) -> None:
+        rig = self._calibration.rig
+        if rig is None:
+            return
+        try:
+            rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
+        except InputError as error:
+            self.health.condition("size", ERROR, f"no 3D with this calibration: {error}")
+            return
+        self.health.clear("size")
+        if self._triangulator is None or self._triangulator.rig is not rig:
+            self._triangulator = Triangulator(rig)
+        partners = self._partners.right_targets(rig, left, right)
+        if partners is None:
+            return
+        targets = self._triangulator(
+            EyeFrame(stamp_ns_of(left.targets.header), left.tool_free, targets_of(left.targets)),
+            EyeFrame(stamp_ns_of(right.targets.header), right.tool_free, partners),
+        )
+        frame_id = (self.config.stereo.frame_id or left.targets.header.frame_id).lstrip("/")
+        self._watchdog.send(messages.targets_3d(left.targets, frame_id, targets))
+
+    def _send(self, targets: Message) -> None:
+        self.outlets[TARGETS_3D].send(targets)
+        if self.outlets[MARKERS].watched:
+            self.outlets[MARKERS].send(markers_of(targets))

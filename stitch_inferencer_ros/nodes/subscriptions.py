@@ -1,0 +1,68 @@
+"""Subscribes to other people's topics on their terms."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from sensor_msgs.msg import CompressedImage, Image
+
+_COMPRESSED = "/compressed"
+
+
+class Terms(NamedTuple):
+    topic: str
+    type: Any
+    reliability: ReliabilityPolicy = ReliabilityPolicy.RELIABLE
+    durability: DurabilityPolicy = DurabilityPolicy.VOLATILE
+
+
+class MatchingSubscription:
+    """Follows the publishers' reliability and durability, and for images whether they are raw or compressed.
+
+    A reliable subscription gets nothing from a best-effort publisher, and a best-effort one loses large messages
+    that a reliable publisher would have sent again. Call `refresh` often, as publishers come and go.
+    """
+
+    def __init__(self, node: Node, topic: str, kind: Any, callback: Callable[..., None], depth: int = 2) -> None:
+        self._node, self._callback, self._depth = node, callback, depth
+        self._topic, self._kind = topic, kind
+        self._resolved = node.resolve_topic_name(topic)
+        compressed = kind is Image and self._resolved.endswith(_COMPRESSED)
+        # Reliable until we know better: that publisher must not see us match, begin, and then lose us for a moment.
+        self.terms = self._offered() or Terms(self._resolved, CompressedImage if compressed else kind)
+        self._subscription = self._subscribe()
+
+    def refresh(self) -> None:
+        offered = self._offered()
+        if offered and offered != self.terms:
+            self.close()
+            self.terms = offered
+            self._subscription = self._subscribe()
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
+    def _offered(self) -> Terms | None:
+        choices = [(self._resolved, self._kind)]
+        if self._kind is Image:
+            choices += [(self._resolved, CompressedImage), (self._resolved + _COMPRESSED, CompressedImage)]
+        for topic, kind in choices:
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            offers = [info.qos_profile for info in publishers if info.topic_type.endswith(f"/{kind.__name__}")]
+            if offers:
+                reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)
+                latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
+                reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+                durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+                return Terms(topic, kind, reliability, durability)
+        return None
+
+    def _subscribe(self) -> Subscription:
+        topic, kind, reliability, durability = self.terms
+        qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # no warning of a mismatch that we then mend
+        name = self._topic if topic == self._resolved else topic  # a resolved name must not be remapped again
+        return self._node.create_subscription(kind, name, self._callback, qos, event_callbacks=quiet)

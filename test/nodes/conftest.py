@@ -1,0 +1,19 @@
+import pytest
+
+from stitch_inferencer_ros.media.phantom import Phantom, write_segmenter
+from stitch_inferencer_ros.nodes.availability import why_no_ros
+
+collect_ignore_glob = ["test_live_*.py"] if why_no_ros() else []
+
+
+@pytest.fixture(scope="package")
+def frames():
+    phantom = Phantom((320, 240))
+    return [phantom.frame(index) for index in range(45)]
+
+
+@pytest.fixture(scope="package")
+def segmenter(tmp_path_factory):
+    file = tmp_path_factory.mktemp("modèle à segmenter") / "organs.onnx"
+    write_segmenter(file)
+    return file

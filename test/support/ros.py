@@ -1,0 +1,216 @@
+"""Drives the live graph from outside, with plain rclpy, as a user's own nodes would."""
+
+import array
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from stitch_inferencer_ros.msg import Homography, Targets
+from stitch_inferencer_ros.nodes.dds import dds_environment
+from stitch_inferencer_ros.srv import AddTarget
+
+DEADLINE_S = 30
+FRAME_NS = 33_333_333
+NO_NETWORKS = {"mask.tools.model": "none"}
+PATIENT = {"node.stale_after_s": 3600}  # a busy machine must not look like a camera that stopped
+
+_numbers = itertools.count()
+
+
+def wait_for(condition, what=""):
+    deadline = time.monotonic() + DEADLINE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
+        time.sleep(0.005)
+    return result
+
+
+def header(stamp_ns, frame_id="/scope"):
+    return Header(stamp=Time(nanoseconds=stamp_ns).to_msg(), frame_id=frame_id)
+
+
+def stamp_of(message):
+    return Time.from_msg(message.header.stamp).nanoseconds
+
+
+def image_message(pixels, stamp_ns=0, encoding=None):
+    height, width = pixels.shape[:2]
+    data = array.array("B", pixels.tobytes())
+    encoding = encoding or ("rgb8" if pixels.ndim == 3 else "mono8")
+    return Image(
+        header=header(stamp_ns), height=height, width=width, encoding=encoding, step=len(data) // height, data=data
+    )
+
+
+def pixels(message):
+    return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, -1).squeeze()
+
+
+class Inbox(list):
+    """The messages of one topic, as they arrive."""
+
+    def wait(self, fits, start=0):
+        return wait_for(lambda: next((message for message in self[start:] if fits(message)), None), self.topic)
+
+    def stamped(self, stamp_ns, start=0):
+        return self.wait(lambda message: stamp_of(message) == stamp_ns, start)
+
+    def number(self, index):
+        wait_for(lambda: len(self) > index, f"message {index} on {self.topic}")
+        return self[index]
+
+
+class Graph:
+    """`stitch-inferencer launch` in a namespace of its own. `{ns}` in an argument stands for that namespace."""
+
+    def __init__(self, kind, arguments):
+        os.environ.update(dds_environment())
+        self.namespace = f"/ward_{os.getpid()}/scope_{next(_numbers)}"
+        self._words = [kind, *(f"{name}:={value}".replace("{ns}", self.namespace) for name, value in arguments.items())]
+        self._context = rclpy.Context()
+        self._context.init(args=[])
+        self.node = rclpy.create_node("probe", namespace=self.namespace, context=self._context)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self._spinner = threading.Thread(target=self._spin)
+        self._closing = False
+        self._clients = {}
+        self.diagnostics = self.listen("/diagnostics", DiagnosticArray, matched=False)
+
+    def __enter__(self):
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name) / "log"
+        command = [
+            sys.executable,
+            "-m",
+            "stitch_inferencer_ros",
+            "launch",
+            *self._words,
+            f"namespace:={self.namespace}",
+        ]
+        environment = os.environ | {"ROS_LOG_DIR": self._folder.name}
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment, start_new_session=True)
+        self._spinner.start()
+        return self
+
+    def __exit__(self, *_):
+        status, log = self.interrupt(), self.log
+        print(log)
+        self._closing = True
+        self._spinner.join()
+        self.node.destroy_node()
+        self._context.shutdown()
+        self._folder.cleanup()
+        assert "Traceback" not in log
+        assert status in (0, 2)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def interrupt(self):
+        """Ctrl-C, which a terminal sends to every process of the group. Returns the exit status."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(DEADLINE_S)
+
+    def process_of(self, node):
+        return next(child for child in psutil.Process(self.process.pid).children() if node in child.cmdline())
+
+    def listen(self, topic, kind, qos=1000, matched=True, **options):
+        inbox = Inbox()
+        inbox.topic = topic
+        inbox.subscription = self.node.create_subscription(
+            kind, topic, lambda message: inbox.append(message), qos, **options
+        )
+        if matched:
+            wait_for(inbox.subscription.get_publisher_count, f"a publisher on {topic}")
+        return inbox
+
+    def publisher(self, topic, kind=Image, reliable=True):
+        reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        publisher = self.node.create_publisher(kind, topic, QoSProfile(depth=10, reliability=reliability))
+        wait_for(publisher.get_subscription_count, f"a subscriber on {topic}")
+        return publisher
+
+    def call(self, service, kind, **fields):
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        assert self._clients[service].wait_for_service(DEADLINE_S), service
+        future = self._clients[service].call_async(kind.Request(**fields))
+        wait_for(future.done, service)
+        return future.result()
+
+    def add_target(self, x, y, **fields):
+        return self.call("add_target", AddTarget, x=float(x), y=float(y), **fields)
+
+    def status(self, node, fits=lambda status, values: True):
+        """The node's next diagnostic status that fits, and its values."""
+        start, name = len(self.diagnostics), f"{self.namespace}/{node}"
+
+        def found():
+            statuses = (
+                status for message in self.diagnostics[start:] for status in message.status if status.name == name
+            )
+            reports = ((status, {pair.key: pair.value for pair in status.values}) for status in statuses)
+            return next((report for report in reports if fits(*report)), None)
+
+        return wait_for(found, f"a status of {node}")
+
+    def wait_until_active(self, *nodes):
+        for node in nodes or ("mask_node", "stitch_node", "inference_node"):
+            self.status(node, lambda _, values: values["state"] == "active")
+
+    def _spin(self):
+        while not self._closing:
+            self._executor.spin_once(timeout_sec=0.1)
+
+
+class MonoGraph(Graph):
+    """A mono graph with a camera, which sends each frame when the one before has come through."""
+
+    def __init__(self, arguments):
+        super().__init__("mono", {"image": "{ns}/scope/image_raw", **arguments})
+        self._stamps = itertools.count(10**9, FRAME_NS)
+
+    def connect(self, masks=False):
+        self.wait_until_active()
+        self.homographies = self.listen("homography", Homography)
+        self.targets = self.listen("targets", Targets)
+        self.camera = self.publisher("scope/image_raw")
+        self.masks = self.publisher("scope/tools") if masks else None
+        return self
+
+    def next_stamp(self):
+        return next(self._stamps)
+
+    def show(self, frame, stamp_ns=None):
+        """Returns the phantom frame's Homography and Targets."""
+        stamp_ns = self.next_stamp() if stamp_ns is None else stamp_ns
+        if self.masks:
+            self.masks.publish(image_message(frame.tool_mask, stamp_ns))
+        return self.send(image_message(frame.image, stamp_ns))
+
+    def send(self, message, camera=None):
+        placed, tracked = len(self.homographies), len(self.targets)
+        (camera or self.camera).publish(message)
+        homography = self.homographies.stamped(stamp_of(message), placed)
+        frame = (homography.session, homography.sequence)
+        return homography, self.targets.wait(lambda targets: (targets.session, targets.sequence) == frame, tracked)
