@@ -25,7 +25,7 @@ from stitch_inferencer_ros.msg import Homography, Targets
 from stitch_inferencer_ros.nodes.dds import dds_environment
 from stitch_inferencer_ros.srv import AddTarget
 
-DEADLINE_S = 30
+DEADLINE_S = 90
 FRAME_NS = 33_333_333
 NO_NETWORKS = {"mask.tools.model": "none"}
 PATIENT = {"node.stale_after_s": 3600}  # a busy machine must not look like a camera that stopped
@@ -33,11 +33,11 @@ PATIENT = {"node.stale_after_s": 3600}  # a busy machine must not look like a ca
 _numbers = itertools.count()
 
 
-def wait_for(condition, what=""):
+def wait_for(condition, what="", period_s=0.005):
     deadline = time.monotonic() + DEADLINE_S
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.005)
+        time.sleep(period_s)
     return result
 
 
@@ -207,6 +207,17 @@ class MonoGraph(Graph):
         if self.masks:
             self.masks.publish(image_message(frame.tool_mask, stamp_ns))
         return self.send(image_message(frame.image, stamp_ns))
+
+    def show_until_through(self, frame):
+        """For a graph that may still be discovering a restarted node."""
+        placed, tracked = len(self.homographies), len(self.targets)
+
+        def through():
+            self.camera.publish(image_message(frame.image, self.next_stamp()))
+            return self.homographies[placed:] and any(not targets.stale for targets in self.targets[tracked:])
+
+        wait_for(through, "the graph to resume", period_s=0.1)
+        return self.show(frame)
 
     def send(self, message, camera=None):
         placed, tracked = len(self.homographies), len(self.targets)

@@ -1,0 +1,213 @@
+"""Whatever real cameras and outside models send. The nodes share one process here."""
+
+import array
+
+import cv2
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from hypothesis import given
+from hypothesis import strategies as st
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CompressedImage, Image
+from std_srvs.srv import Trigger
+
+from stitch_inferencer_ros.media.encodings import CAMERA_ENCODINGS
+from stitch_inferencer_ros.msg import Homography, MaskedFrame
+from support.ros import NO_NETWORKS, PATIENT, MonoGraph, header, image_message, pixels, stamp_of, wait_for
+
+
+@pytest.fixture(scope="module")
+def running():
+    with MonoGraph({"one_process": "true", "use_sim_time": "true", **NO_NETWORKS, **PATIENT}) as graph:
+        graph.connect().masked = graph.listen("masked_frame", MaskedFrame)
+        yield graph
+
+
+@pytest.fixture
+def graph(running):
+    assert running.call("reset", Trigger).success
+    return running
+
+
+def decoded(graph, message, camera=None):
+    start = len(graph.masked)
+    graph.send(message, camera)
+    return pixels(graph.masked.stamped(stamp_of(message), start).image)
+
+
+def bayer_rggb(image):
+    mosaic = image[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = image[::2, ::2, 0], image[1::2, 1::2, 2]
+    return mosaic
+
+
+def compressed(image, suffix, stamp_ns):
+    data = cv2.imencode(f".{suffix}", image[..., ::-1] if image.ndim == 3 else image)[1]
+    return CompressedImage(header=header(stamp_ns), format=suffix, data=array.array("B", data.tobytes()))
+
+
+def difference(one, other):
+    return np.abs(one.astype(int) - other).mean()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "encode", "tolerance"),
+    [
+        ("bgr8", lambda image: image[..., ::-1], 0),
+        ("8UC3", lambda image: image[..., ::-1], 0),
+        ("rgba8", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), 0),
+        ("bgra8", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2BGRA), 0),
+        ("rgb16", lambda image: image.astype(np.uint16) << 4, 0),
+        ("yuv422", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_UYVY), 3),
+        ("uyvy", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_UYVY), 3),
+        ("yuv422_yuy2", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_YUY2), 3),
+        ("yuyv", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_YUY2), 3),
+        ("bayer_rggb8", bayer_rggb, 4),
+    ],
+)
+def test_every_colour_encoding_gives_the_frame(graph, frames, encoding, encode, tolerance):
+    message = image_message(encode(frames[0].image), graph.next_stamp(), encoding)
+    assert difference(decoded(graph, message), frames[0].image) <= tolerance
+
+
+def test_big_endian_grey_with_padded_rows_and_an_odd_size(graph, frames):
+    grey = frames[0].image[:239, :317, 0]
+    message = image_message((np.pad(grey, ((0, 0), (0, 5))).astype(np.uint16) << 2).astype(">u2"), graph.next_stamp())
+    message.encoding, message.is_bigendian, message.width = "mono16", 1, 317
+    assert np.array_equal(decoded(graph, message)[..., 1], grey)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"data": array.array("B", b"short")}, "too short"),
+        ({"width": 0, "height": 0}, "empty"),
+        ({"encoding": "hologram"}, "unknown encoding"),
+        ({"width": 60_000, "height": 60_000, "step": 180_000}, "8K"),
+    ],
+)
+def test_a_malformed_message_is_dropped_counted_and_logged_once(graph, frames, fields, cause):
+    before, _ = graph.show(frames[0])
+    count = int(graph.status("mask_node")[1]["malformed"])
+    message = image_message(frames[0].image, graph.next_stamp())
+    for name, value in fields.items():
+        setattr(message, name, value)
+    for expected in (str(count + 1), str(count + 2)):
+        graph.camera.publish(message)
+        status, _ = graph.status("mask_node", lambda _, values, expected=expected: values["malformed"] == expected)
+
+    assert status.level == DiagnosticStatus.WARN
+    (line,) = [line for line in graph.log.splitlines() if cause in line]
+    assert "scope/image_raw" in line
+    after, _ = graph.show(frames[1])
+    assert (after.status, after.epoch) == (Homography.TRACKING, before.epoch)
+
+
+@given(
+    encoding=st.sampled_from([*CAMERA_ENCODINGS, "", "32FC1"]),
+    size=st.tuples(*[st.sampled_from([0, 1, 2, 3, 17, 64])] * 2),
+    padding=st.sampled_from([-1, 0, 0, 1, 400]),
+    seed=st.integers(0, 9),
+    stamp_ns=st.sampled_from([0, 1, 10**9, 2 * 10**18]),
+)
+def test_no_message_breaks_a_node_or_a_matrix(running, frames, encoding, size, padding, seed, stamp_ns):
+    layout = CAMERA_ENCODINGS.get(encoding, CAMERA_ENCODINGS["mono8"])
+    step = max(0, size[0] * layout.channels * np.dtype(layout.dtype).itemsize + padding)
+    data = array.array("B", np.random.default_rng(seed).bytes(step * size[1]))
+    start = len(running.homographies)
+    running.camera.publish(
+        Image(header=header(stamp_ns), width=size[0], height=size[1], encoding=encoding, step=step, data=data)
+    )
+    running.show(frames[0])
+
+    assert "failed" not in running.log
+    for placed in running.homographies[start:]:
+        matrices = [placed.frame_to_map, placed.frame_to_canvas, placed.frame_to_roi, placed.frame_to_panorama]
+        assert placed.status == Homography.LOST or np.isfinite(matrices).all()
+
+
+@pytest.mark.parametrize("stamp_ns", [0, 7 * 10**9])
+def test_stamps_may_be_zero_or_repeat(graph, frames, stamp_ns):
+    placed = [graph.show(frame, stamp_ns)[0] for frame in frames[:4]]
+    assert [one.status for one in placed] == [Homography.STARTED, *[Homography.TRACKING] * 3]
+    assert placed[3].time_s - placed[0].time_s == pytest.approx(0.1, abs=1e-3)
+
+
+def test_a_bag_that_loops_under_its_own_clock_starts_an_epoch_each_time(graph, frames):
+    clock, epochs = graph.publisher("/clock", Clock), []
+    for frame in frames[:3] * 3:
+        clock.publish(Clock(clock=header(frame.stamp_ns).stamp))
+        epochs.append(graph.show(frame, frame.stamp_ns)[0].epoch)
+    assert [epoch - epochs[0] for epoch in epochs] == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    graph.diagnostics.stamped(frames[2].stamp_ns)
+
+
+def test_a_new_resolution_starts_an_epoch(graph, frames):
+    before, _ = graph.show(frames[0])
+    after, _ = graph.send(image_message(cv2.resize(frames[1].image, (401, 301)), graph.next_stamp()))
+    assert (after.status, after.epoch, after.frame_width) == (Homography.STARTED, before.epoch + 1, 401)
+
+
+def test_a_flood_drops_frames_counts_them_and_never_builds_a_backlog(graph, frames):
+    def totals():
+        return [graph.status(node)[1] for node in ("mask_node", "stitch_node")]
+
+    before, start = totals(), len(graph.homographies)
+    flood = [image_message(frames[index % 8].image, graph.next_stamp()) for index in range(200)]
+    for message in flood:
+        graph.camera.publish(message)
+    graph.homographies.stamped(stamp_of(flood[-1]), start)
+
+    stitched = len(graph.homographies) - start
+    dropped = sum(int(now["dropped"]) - int(then["dropped"]) for now, then in zip(totals(), before, strict=True))
+    assert stitched < 100
+    assert stitched + dropped == 200
+
+
+def test_an_outside_models_late_labels_are_mapped_with_their_own_frame(graph, frames):
+    rois, labels = graph.listen("roi/image", Image), graph.listen("segmentation/labels", Image)
+    model = graph.publisher("roi/labels")
+    placed = [graph.show(frame)[0] for frame in frames]
+    asked = next(one for one in placed[5:] if tuple(one.frame_to_roi) != tuple(placed[-1].frame_to_roi))
+
+    def is_bright(image):
+        return (image[..., 0] > np.median(frames[0].image[..., 0])).astype(np.uint8)
+
+    model.publish(image_message(is_bright(pixels(rois.stamped(stamp_of(asked)))), stamp_of(asked)))
+    answer = pixels(labels.stamped(stamp_of(asked)))
+    frame = frames[placed.index(asked)]
+    inside = np.s_[60:180, 80:240]
+    assert np.array_equal(answer[inside], is_bright(frame.image)[inside])
+
+    model.publish(image_message(answer, 5))
+    graph.status("inference_node", lambda status, _: "too old" in status.message)
+    graph.node.destroy_publisher(model)
+
+
+@pytest.mark.parametrize(
+    ("topic", "kind", "reliable"),
+    [
+        ("scope/image_raw", Image, False),
+        ("scope/image_raw/compressed", CompressedImage, False),
+        ("scope/image_raw/compressed", CompressedImage, True),
+        ("scope/image_raw", Image, True),
+    ],
+)
+def test_the_camera_may_restart_on_other_terms(graph, frames, topic, kind, reliable):
+    graph.node.destroy_publisher(graph.camera)
+    graph.camera = graph.publisher(topic, kind, reliable)
+
+    def terms_agree():
+        readers = graph.node.get_subscriptions_info_by_topic(graph.camera.topic_name)
+        return [reader.qos_profile.reliability for reader in readers] == [graph.camera.qos_profile.reliability]
+
+    wait_for(lambda: terms_agree() and graph.camera.get_subscription_count())
+    image = frames[0].image
+    if kind is Image:
+        assert np.array_equal(decoded(graph, image_message(image, graph.next_stamp())), image)
+        return
+    assert np.array_equal(decoded(graph, compressed(image, "png", graph.next_stamp())), image)
+    assert difference(decoded(graph, compressed(image[..., 0], "jpeg", graph.next_stamp()))[..., 0], image[..., 0]) < 3
+    graph.camera.publish(CompressedImage(format="jpeg", data=array.array("B", b"\xff\xd8 no picture")))
+    graph.status("mask_node", lambda status, _: "image_raw/compressed" in status.message)

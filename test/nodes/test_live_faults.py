@@ -1,0 +1,138 @@
+"""Models that hang or throw, cameras that stop, and nodes that are killed."""
+
+import math
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.duration import Duration
+from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.qos import QoSProfile
+from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
+
+from stitch_inferencer_ros.msg import Homography, Target, Targets
+from support import ros_models
+from support.ros import NO_NETWORKS, Graph, MonoGraph, stamp_of, wait_for
+
+
+@pytest.fixture(scope="module")
+def cue(tmp_path_factory):
+    file = tmp_path_factory.mktemp("faults") / "cue"
+    file.touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FAULT_FILE", str(file))
+        yield file
+
+
+@pytest.fixture(scope="module")
+def running(cue):
+    with MonoGraph({"model": f"{ros_models.__file__}:moody_segmenter", **NO_NETWORKS}) as graph:
+        graph.connect().labels = graph.listen("segmentation/labels", Image)
+        yield graph
+
+
+@pytest.fixture
+def graph(running, cue, frames):
+    cue.write_text("")
+    assert running.call("clear_targets", Trigger).success
+    running.labels.stamped(stamp_of(running.show(frames[0])[0]))
+    return running
+
+
+def wait_for_respawn(graph, node, old):
+    wait_for(lambda: not old.is_running())
+    graph.status(node, lambda _, values: (values["state"], values["received"]) == ("active", "0"))
+
+
+def test_a_model_that_hangs_stalls_neither_stitching_nor_targets(graph, frames, cue):
+    cue.write_text("hang")
+    answered = len(graph.labels)
+    assert graph.add_target(150, 110).success
+    for frame in frames[:10]:
+        homography, targets = graph.show(frame)
+    assert [target.state for target in targets.targets] == [Target.VISIBLE]
+    assert len(graph.labels) == answered
+
+    cue.write_text("")
+    graph.labels.stamped(stamp_of(homography))
+    assert len(graph.labels) == answered + 2  # the frame that it hung on, and the newest
+    assert int(graph.status("inference_node")[1]["segmentation.dropped"]) == 8
+
+
+@pytest.mark.parametrize("error", ["no such organ", "CUDA error: out of memory"])
+def test_a_model_that_throws_costs_only_its_labels(graph, frames, cue, error):
+    pid = graph.process_of("inference_node").pid
+    cue.write_text(error)
+    for frame in frames[:3]:
+        graph.show(frame)
+    status, _ = graph.status("inference_node", lambda status, _: error in status.message)
+    assert status.level == DiagnosticStatus.ERROR
+    assert graph.log.count(error) == 1
+
+    cue.write_text("")
+    graph.labels.stamped(stamp_of(graph.show(frames[3])[0]))
+    assert graph.process_of("inference_node").pid == pid
+
+
+def test_when_the_camera_stops_targets_are_lost_until_it_resumes(graph, frames):
+    graph.add_target(150, 110)
+    _, fresh = graph.show(frames[0])
+    stale = graph.targets.wait(lambda targets: targets.stale and targets.header == fresh.header)
+    assert stale.targets[0].state == Target.LOST
+    assert math.isnan(stale.targets[0].x)
+    assert stale.targets[0].unseen_s >= 0.7
+    graph.status("mask_node", lambda status, _: "no frames from" in status.message and "image_raw" in status.message)
+
+    assert graph.show(frames[1])[1].targets[0].state == Target.VISIBLE
+
+
+def test_a_killed_mask_node_comes_back_to_the_same_map(graph, frames):
+    before, _ = graph.show(frames[0])
+    old = graph.process_of("mask_node")
+    old.kill()
+    wait_for_respawn(graph, "mask_node", old)
+    after = graph.show_until_through(frames[1])[0]
+    assert (after.session, after.epoch, after.status) == (before.session, before.epoch, Homography.TRACKING)
+
+
+def test_a_killed_stitch_node_comes_back_with_a_new_session(graph, frames):
+    graph.add_target(150, 110)
+    before, _ = graph.show(frames[0])
+    old = graph.process_of("stitch_node")
+    old.kill()
+    wait_for_respawn(graph, "stitch_node", old)
+    after, targets = graph.show_until_through(frames[0])
+    assert after.session != before.session
+    assert [target.state for target in targets.targets] == [Target.LOST]
+
+
+def test_a_gpu_error_restarts_the_node_and_its_lease_tells_subscribers(graph, frames, cue):
+    changes = []
+    qos = QoSProfile(depth=1, liveliness_lease_duration=Duration(seconds=1))
+    graph.listen("targets", Targets, qos, event_callbacks=SubscriptionEventCallbacks(liveliness=changes.append))
+    wait_for(lambda: changes and changes[-1].alive_count)
+    before, old = graph.show(frames[0])[0], graph.process_of("inference_node")
+    graph.labels.stamped(stamp_of(before))
+
+    old.suspend()
+    wait_for(lambda: changes[-1].not_alive_count)
+    old.resume()
+    wait_for(lambda: changes[-1].alive_count)
+
+    cue.write_text("CUDA error: an illegal memory access was encountered")
+    graph.show(frames[1])
+    wait_for(lambda: "only a new process" in graph.log)
+    cue.write_text("")
+    wait_for_respawn(graph, "inference_node", old)
+    after, _ = graph.show_until_through(frames[2])
+    assert (after.session, after.epoch) == (before.session, before.epoch)
+
+
+def test_a_corrupt_model_ends_the_launch_by_name(tmp_path):
+    model = tmp_path / "organs.onnx"
+    model.write_bytes(b"not a network")
+    with Graph("mono", {"model": model, **NO_NETWORKS}) as graph:
+        wait_for(lambda: graph.process.poll() is not None)
+        assert graph.process.returncode == 2
+        assert graph.log.count("organs.onnx") >= 1
+        assert "starting it again" not in graph.log

@@ -1,0 +1,127 @@
+import json
+import math
+import subprocess
+import sys
+import time
+from itertools import islice
+
+import numpy as np
+import pytest
+from sensor_msgs.msg import Image
+
+from stitch_inferencer_ros.media.images import write_image
+from stitch_inferencer_ros.media.phantom import StereoPhantom
+from stitch_inferencer_ros.media.sources import open_source
+from stitch_inferencer_ros.msg import Homography, Target3D, Targets, Targets3D
+from support import ros_models
+from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph, image_message, pixels, stamp_of, wait_for
+
+COUNT = 20
+
+
+@pytest.fixture(scope="module")
+def recording(frames, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("une opération")
+    for kind in ("frames", "masks"):
+        (folder / kind).mkdir()
+    for frame in frames[15 : 15 + COUNT]:
+        write_image(folder / "frames" / f"{frame.name}.png", frame.image)
+        write_image(folder / "masks" / f"{frame.name}.png", frame.tool_mask)
+    (folder / "points.json").write_text("[[150, 110], [190, 140, 20, 20]]")
+    return folder
+
+
+def run(source, out, *options):
+    command = [sys.executable, "-m", "stitch_inferencer_ros", "run", source, "--out", out, *options]
+    subprocess.run(command, check=True, capture_output=True)
+    return [json.loads(line) for line in (out / "frames.jsonl").read_text().splitlines()]
+
+
+def wait_for_the_end(graph):
+    wait_for(lambda: graph.process.poll() is not None, "the replay to end")
+    return graph.process.returncode
+
+
+def test_lock_step_gives_what_run_gives_however_slow_the_model(recording, tmp_path):
+    options = {"masks": recording / "masks", "points": recording / "points.json"}
+    crop = "[10, 10, 300, 220]"
+    rows = run(
+        recording / "frames", tmp_path / "run", *(f"--{k}={v}" for k, v in options.items()), f"--set=input.crop={crop}"
+    )
+    arguments = {
+        "input": recording / "frames",
+        "lock_step": "true",
+        "input.crop": crop,
+        "model": f"{ros_models.__file__}:slow_segmenter",
+        "wait_for": "[homography, targets, segmentation/labels]",
+    }
+    with Graph("replay", arguments | options) as graph:
+        placed, tracked = graph.listen("homography", Homography), graph.listen("targets", Targets)
+        labels = graph.listen("segmentation/labels", Image)
+        assert wait_for_the_end(graph) == 0
+        wait_for(lambda: len(placed) == len(tracked) == len(labels) == len(rows) == COUNT)
+
+    for row, homography, targets in zip(rows, placed, tracked, strict=True):
+        assert (stamp_of(homography), homography.epoch) == (row["stamp_ns"], row["epoch"])
+        np.testing.assert_allclose(homography.frame_to_map, row["frame_to_map"], atol=1e-6)
+        offline = [(target["id"], target["x"], target["y"]) for target in row["targets"]]
+        np.testing.assert_allclose([(target.id, target.x, target.y) for target in targets.targets], offline, atol=1e-2)
+
+
+def test_lock_step_waits_for_an_outside_model(recording):
+    arguments = {"input": recording / "frames", "lock_step": "true", "wait_for": "[roi/image]"}
+    with Graph("replay", arguments | NO_NETWORKS) as graph:
+        labels, model = graph.listen("segmentation/labels", Image), graph.publisher("roi/labels")
+        rois = graph.listen("roi/image", Image)
+        for index in range(COUNT):
+            roi = rois.number(index)
+            if index == 0:
+                graph.status("replay_node")
+            assert len(rois) == index + 1
+            model.publish(image_message(np.full((64, 64), index, np.uint8), stamp_of(roi)))
+        assert wait_for_the_end(graph) == 0
+        assert pixels(labels.number(COUNT - 1))[120, 160] == COUNT - 1
+
+
+def test_a_replay_keeps_its_pace_and_can_loop(recording):
+    arguments = {"input": recording / "frames", "speed": 0.5, "at_end": "loop", "wait_for": "[homography]"}
+    with Graph("replay", arguments | NO_NETWORKS) as graph:
+        start, placed = time.monotonic(), graph.listen("homography", Homography)
+        placed.wait(lambda homography: homography.epoch == 1)
+        assert time.monotonic() - start > COUNT / 15
+        assert graph.interrupt() == 0
+
+
+def test_a_stacked_stereo_recording_gives_3d_for_every_pair(tmp_path):
+    phantom = StereoPhantom((640, 480))
+    phantom.write_calibration(tmp_path / "calibration.yaml")
+    (tmp_path / "points.json").write_text("[[320, 240]]")
+    for index in range(5):
+        write_image(tmp_path / f"{index}.png", np.vstack([eye.image for eye in phantom.frame(index)]))
+    files = {"input": tmp_path, "calibration": tmp_path / "calibration.yaml", "points": tmp_path / "points.json"}
+    arguments = {"stack": "vertical", "lock_step": "true", "wait_for": "[targets_3d]"}
+    with Graph("replay", files | arguments | NO_NETWORKS) as graph:
+        targets_3d = graph.listen("targets_3d", Targets3D)
+        assert wait_for_the_end(graph) == 0
+        targets_3d.number(4)
+        assert [message.targets[0].state for message in targets_3d] == [Target3D.VISIBLE] * 5
+
+
+def test_a_missing_recording_ends_the_launch_by_name(tmp_path):
+    with Graph("replay", {"input": tmp_path / "absent.mp4", "one_process": "true", **NO_NETWORKS}) as graph:
+        assert wait_for_the_end(graph) == 2
+        assert graph.log.count("absent.mp4") == 1
+
+
+def test_on_real_video_a_live_target_lands_where_run_puts_it(real_data, tmp_path):
+    clip = real_data / "clips" / "cholec80_video01.mp4"
+    (tmp_path / "points.json").write_text("[[560, 300]]")
+    rows = run(clip, tmp_path / "run", f"--points={tmp_path / 'points.json'}", "--set=input.end_s=1")
+    with MonoGraph(PATIENT) as graph:
+        graph.connect()
+        for index, frame in enumerate(islice(open_source(clip), len(rows))):
+            _, targets = graph.show(frame, frame.stamp_ns)
+            if index == 0:
+                assert graph.add_target(560, 300).success
+    (live,), (offline,) = targets.targets, rows[-1]["targets"]
+    assert math.dist((live.x, live.y), (offline["x"], offline["y"])) < 2

@@ -1,0 +1,28 @@
+"""A segmenter that misbehaves on cue: a file named by FAULT_FILE says how."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+def moody_segmenter():
+    cue = Path(os.environ["FAULT_FILE"])
+
+    def scores(batch):
+        while (fault := cue.read_text()) == "hang":
+            time.sleep(0.01)
+        if fault:
+            raise RuntimeError(fault)
+        return np.asarray(batch)
+
+    return scores
+
+
+def slow_segmenter():
+    def scores(batch):
+        time.sleep(0.1)
+        return np.asarray(batch)
+
+    return scores
