@@ -69,7 +69,7 @@ class StaticAliked(nn.Module):
 
     def _detect(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """The best strict local maxima, refined by a soft argmax over their windows."""
-        detector, (height, width) = self.aliked.dkd, scores.shape
+        detector, width = self.aliked.dkd, scores.shape[1]
         radius = detector.radius
         is_peak = scores == functional.max_pool2d(scores[None, None], 2 * radius + 1, 1, radius)[0, 0]
         inner = (scores * is_peak)[radius:-radius, radius:-radius]

@@ -38,7 +38,7 @@ class Matches:
     confidence: Array
 
 
-class _Detector(nn.Module):
+class Detector(nn.Module):
     def __init__(self, aliked: StaticAliked) -> None:
         super().__init__()
         self.aliked = aliked
@@ -53,7 +53,7 @@ class _Detector(nn.Module):
 class KeypointMatcher:
     def __init__(self, max_keypoints: int, device: torch.device, runtime: RuntimeConfig) -> None:
         dtype = network_dtype(device, runtime)
-        detector = _Detector(StaticAliked(load_aliked(max_keypoints), dtype)).to(device).eval()
+        detector = Detector(StaticAliked(load_aliked(max_keypoints), dtype)).to(device).eval()
         glue = load_lightglue().to(device)
         self._detect = StaticNetwork("ALIKED", detector, runtime)
         self._stages = [StaticNetwork("LightGlue", stage.eval(), runtime) for stage in split_into_stages(glue, dtype)]

@@ -19,7 +19,7 @@ class CudaGraph:
         self._function = function  # the graph points into its weights
         self._inputs = [example.clone() for example in examples]
         self._graph = torch.cuda.CUDAGraph()
-        # cuBLAS keeps its scratch memory per stream, so graphs that run side by side must be recorded on different ones.
+        # cuBLAS has scratch memory per stream, so graphs that run side by side must be recorded on their own.
         stream = torch.cuda.current_stream()
         with _capturing:
             function(*self._inputs)  # libraries set themselves up on first use, which cannot be recorded

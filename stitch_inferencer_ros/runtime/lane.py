@@ -26,28 +26,32 @@ _this_thread = threading.local()
 class Lane:
     """One user's queue of work on a device. On a GPU it is a stream, so different lanes run side by side."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, default_stream: bool = False) -> None:
+        """A lane on the default stream needs no `active`, and others may work on its tensors."""
         self.device = device
-        self._stream = torch.cuda.Stream() if device.type == "cuda" else None
-        if self._stream:
+        self._stream: torch.cuda.Stream | None = None
+        if device.type == "cuda":
+            self._stream = torch.cuda.default_stream() if default_stream else torch.cuda.Stream()
             self._stream.wait_stream(torch.cuda.current_stream())  # weights may still be on their way
 
     @contextmanager
     def active(self) -> Iterator[None]:
         """All torch calls of the lane's user, and the methods below, belong inside this."""
-        with torch.inference_mode(), self._stream or nullcontext():
+        with torch.inference_mode(), torch.cuda.stream(self._stream) if self._stream else nullcontext():
             yield
 
     def upload(self, array: Array) -> Tensor:
         return self._staged(array).to(self.device, non_blocking=True)
 
-    def upload_frame(self, image: Image) -> Tensor:
-        """Like `upload`, but all lanes that ask for the same frame in a row share one tensor. Do not write to it."""
+    def upload_frame(self, image: Image, offer: bool = True) -> Tensor:
+        """Like `upload`, but lanes share the frame that was last offered on this thread. Do not write to the tensor."""
         if self._stream is None:
             return self.upload(image)
         last: _Upload | None = getattr(_this_thread, "upload", None)
         # Cameras refill their buffers, so being the same array is not enough.
         if last is None or last.image is not image or cv2.norm(image, last.copy, cv2.NORM_INF):
+            if not offer:
+                return self.upload(image)
             staged = self._staged(image)
             pixels = staged.to(self.device, non_blocking=True)
             last = _this_thread.upload = _Upload(image, staged.numpy(), pixels, self._stream.record_event())

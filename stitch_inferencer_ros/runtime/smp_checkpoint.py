@@ -13,16 +13,21 @@ from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.loaded_model import METADATA_KEYS
 
-# The architectures and encoders of the paper's mask networks and segmenters.
-PAPER_NETWORKS = (
-    ("Unet", "tu-convnext_tiny"),
-    ("Unet", "tu-convnext_base"),
-    ("UnetPlusPlus", "tu-convnext_base"),
-    ("UPerNet", "tu-convnext_base"),
-    ("Segformer", "mit_b5"),
-    ("DeepLabV3Plus", "resnet101"),
-    ("Unet", "tu-hrnet_w32"),
-)
+# The parts of the paper's mask networks and segmenters, each by a weight that gives it away.
+ARCHITECTURES = {
+    "decoder.blocks.0.conv1.0.weight": "Unet",
+    "decoder.blocks.x_0_0.conv1.0.weight": "UnetPlusPlus",
+    "decoder.feature_norms.0.weight": "UPerNet",
+    "decoder.mlp_stage.0.linear.weight": "Segformer",
+    "decoder.aspp.0.convs.0.0.weight": "DeepLabV3Plus",
+}
+ENCODERS = {  # with that weight's length
+    ("encoder.model.stem_0.weight", 96): "tu-convnext_tiny",
+    ("encoder.model.stem_0.weight", 128): "tu-convnext_base",
+    ("encoder.block3.39.norm1.weight", 320): "mit_b5",
+    ("encoder.layer3.22.conv1.weight", 256): "resnet101",
+    ("encoder.model.stage2.0.branches.0.0.conv1.weight", 32): "tu-hrnet_w32",
+}
 HEAD = "segmentation_head.0.weight"
 
 
@@ -37,10 +42,12 @@ def load_smp(path: Path, config: ModelConfig) -> tuple[nn.Module, dict[str, Any]
     weights = _find_weights(checkpoint)
     if weights is None:
         raise InputError(f"{path}: holds no smp weights; export the model, or build it in a `module:factory`")
-    architecture = config.architecture or checkpoint.get("architecture", "")
-    encoder = config.encoder or checkpoint.get("encoder", "")
+    found_architecture, found_encoder = _recognise(weights)
+    architecture = config.architecture or checkpoint.get("architecture", found_architecture)
+    encoder = config.encoder or checkpoint.get("encoder", found_encoder)
+    if not (architecture and encoder):
+        raise InputError(f"{path}: none of the paper's networks: set this model's `architecture` and `encoder`")
     network = _build(path, weights, architecture, encoder)
-    network.load_state_dict(weights)
     return network.eval(), {key: checkpoint[key] for key in METADATA_KEYS if key in checkpoint}
 
 
@@ -68,19 +75,24 @@ def _find_weights(checkpoint: Any) -> dict[str, Tensor] | None:
     return next(filter(None, map(_find_weights, checkpoint.values())), None)
 
 
+def _recognise(weights: dict[str, Tensor]) -> tuple[str, str]:
+    architectures = (name for key, name in ARCHITECTURES.items() if key in weights)
+    encoders = (name for (key, length), name in ENCODERS.items() if len(weights.get(key, ())) == length)
+    return next(architectures, ""), next(encoders, "")
+
+
 def _build(path: Path, weights: dict[str, Tensor], architecture: str, encoder: str) -> nn.Module:
     import segmentation_models_pytorch as smp
 
-    named = bool(architecture and encoder)
-    for candidate in [(architecture, encoder)] if named else PAPER_NETWORKS:
-        with torch.device("meta"):  # shapes only
-            outline = smp.create_model(*candidate, encoder_weights=None, classes=len(weights[HEAD])).state_dict()
-        misfits = [name for name in outline if name not in weights or weights[name].shape != outline[name].shape]
-        misfits += [name for name in weights if name.startswith(("encoder.", "decoder.")) and name not in outline]
-        if not misfits:
-            for extra in weights.keys() - outline.keys():  # such as a training wrapper's loss or auxiliary head
-                del weights[extra]
-            return smp.create_model(*candidate, encoder_weights=None, classes=len(weights[HEAD]))
-    if named:
-        raise InputError(f"{path}: not the weights of an smp {architecture} on {encoder}: {misfits[0]} does not fit")
-    raise InputError(f"{path}: none of the paper's networks: set this model's `architecture` and `encoder`")
+    network = smp.create_model(architecture, encoder, encoder_weights=None, classes=len(weights[HEAD]))
+    needed = network.state_dict()
+    misfits = [name for name in needed if name not in weights or weights[name].shape != needed[name].shape]
+    # Other extras, such as a training wrapper's loss or an auxiliary head, do not change the scores.
+    misfits += [name for name in weights if name.startswith(("encoder.", "decoder.")) and name not in needed]
+    if misfits:
+        raise InputError(
+            f"{path}: not the weights of an smp {architecture} on {encoder} ({misfits[0]} does not fit): "
+            "set this model's `architecture` and `encoder`"
+        )
+    network.load_state_dict({name: weights[name] for name in needed})
+    return network

@@ -1,0 +1,61 @@
+"""The pixel operations in torch, which keeps the canvas on a GPU."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh
+from stitch_inferencer_ros.runtime.lane import Lane
+
+
+class TorchPixels:
+    """Only `download` waits for the device."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._lane = Lane(device, default_stream=True)  # callers slice and assign buffers themselves
+        self.backend = f"torch on {device.type}"
+
+    def blank(self, size: Size) -> Tensor:
+        return torch.zeros(size[1], size[0], 4, dtype=torch.uint8, device=self._lane.device)
+
+    def upload(self, image: Image, known: Mask) -> Tensor:
+        return torch.cat([self._lane.upload_frame(image, offer=False), self._lane.upload(known[..., None])], dim=2)
+
+    def download(self, buffer: Tensor) -> Image:
+        return self._lane.download(buffer[..., :3] * (buffer[..., 3:] == 255))[0]
+
+    def sample(self, buffer: Tensor, mesh: Mesh) -> Tensor:
+        x, y = mesh.positions[..., 0], mesh.positions[..., 1]
+        reach = Rect(int(x.min()) - 1, int(y.min()) - 1, int(x.max()) + 2, int(y.max()) + 2)
+        source = reach & Rect.of((buffer.shape[1], buffer.shape[0]))  # only this part is converted to floats
+        if source.empty:
+            return self.blank(mesh.size)
+        width, height = source.size
+        grid = np.stack([(x - source.left + 0.5) * (2 / width) - 1, (y - source.top + 0.5) * (2 / height) - 1])
+        planes = buffer[source.slices].permute(2, 0, 1)[None].float()
+        dense_grid = self._upsampled(grid, mesh.size).permute(0, 2, 3, 1)
+        sampled = functional.grid_sample(planes, dense_grid, align_corners=False)
+        if mesh.gain is not None:
+            sampled[:, :3].mul_(self._upsampled(mesh.gain.transpose(2, 0, 1), mesh.size)).clamp_(max=255)
+        return sampled.round_()[0].permute(1, 2, 0).to(torch.uint8, memory_format=torch.contiguous_format)
+
+    def paste(self, target: Tensor, source: Tensor, keep: Tensor | None = None, whole: bool = False) -> None:
+        fresh = source[..., 3:] > (254 if whole else 127)
+        if keep is None:
+            colour = source.clone()
+        else:
+            old_share = keep[..., :1] * (target[..., 3:] == 255) / 255
+            colour = source.float().lerp_(target.float(), old_share).round_().byte()
+        colour[..., 3].fill_(255)
+        torch.where(fresh, colour, target, out=target)
+
+    def erase(self, target: Tensor, where: Mask) -> None:
+        target.masked_fill_(self._lane.upload(where[..., None] > 0), 0)
+
+    def _upsampled(self, planes: Array, size: Size) -> Tensor:
+        """From channels x rows x columns at a mesh's nodes to 1 x channels x H x W."""
+        dense = functional.interpolate(self._lane.upload(planes[None]), scale_factor=CELL_PX, mode="bilinear")
+        return dense[..., CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]

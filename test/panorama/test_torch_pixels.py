@@ -1,0 +1,85 @@
+"""The torch form of each pixel operation is held equal to the OpenCV form."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.devices import DEVICES, torch
+
+from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
+from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.torch_pixels import TorchPixels
+
+SIZE = (101, 75)
+OPENCV = OpenCvPixels()
+
+
+@pytest.fixture(scope="module", params=DEVICES)
+def pixels(request):
+    return TorchPixels(torch.device(request.param))
+
+
+def picture(seed):
+    """A smooth image, and which of it is known."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (8, 10, 4), np.uint8)
+    smooth = cv2.resize(coarse, SIZE, interpolation=cv2.INTER_CUBIC)
+    return smooth[..., :3].copy(), np.where(smooth[..., 3] > 70, 255, 0).astype(np.uint8)
+
+
+def warp(angle, scale, shift, tilt, gain=None, size=(90, 83)):
+    matrix = np.vstack([cv2.getRotationMatrix2D((45, 40), angle, scale), [tilt, -tilt, 1]])
+    matrix[:2, 2] += shift
+    positions = projected(matrix, nodes(size))
+    gains = (
+        None
+        if gain is None
+        else np.float32(gain * np.random.default_rng(0).uniform(0.8, 1.2, (*positions.shape[:2], 3)))
+    )
+    return Mesh(size, positions, gains)
+
+
+def difference(tensor, array):
+    return np.abs(tensor.cpu().numpy().astype(int) - array)
+
+
+def test_upload_erase_and_download(pixels):
+    results = []
+    for form in (pixels, OPENCV):
+        buffer = form.upload(*picture(0))
+        form.erase(buffer[10:40, 20:70], picture(1)[1][:30, :50].copy())
+        results.append(form.download(buffer))
+    assert 0.2 < results[1].any(axis=2).mean() < 0.9
+    np.testing.assert_array_equal(*results)
+
+
+@given(
+    st.floats(-180, 180),
+    st.floats(0.5, 2),
+    st.floats(-200, 200),
+    st.floats(-1e-3, 1e-3),
+    st.none() | st.floats(0.7, 1.6),
+)
+def test_sample(pixels, angle, scale, shift, tilt, gain):
+    mesh = warp(angle, scale, shift, tilt, gain)
+    error = difference(pixels.sample(pixels.upload(*picture(0)), mesh), OPENCV.sample(OPENCV.upload(*picture(0)), mesh))
+    assert error.max() <= 12  # at a step of 255, since OpenCV rounds positions to 1/32 pixel
+    assert error.mean() < 0.6
+
+
+def test_a_shift_by_whole_pixels_changes_no_colour(pixels):
+    image, known = picture(0)
+    shifted = pixels.sample(pixels.upload(image, known), warp(0, 1, 5, 0, size=(90, 60)))
+    np.testing.assert_array_equal(shifted.cpu().numpy(), np.dstack([image, known])[5:65, 5:95])
+
+
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize("seam", [False, True])
+def test_paste_into_a_slice(pixels, whole, seam):
+    source, keep = (OPENCV.sample(OPENCV.upload(*picture(seed)), warp(20, 1, 0, 0, size=(70, 50))) for seed in (1, 2))
+    expected, target = OPENCV.upload(*picture(0)), pixels.upload(*picture(0))
+    OPENCV.paste(expected[10:60, 20:90], source, keep if seam else None, whole)
+    source, keep = (torch.from_numpy(array).to(target.device) for array in (source, keep))
+    pixels.paste(target[10:60, 20:90], source, keep if seam else None, whole)
+    assert difference(target, expected).max() <= int(seam)
+    assert difference(target, OPENCV.upload(*picture(0))).max() > 100
