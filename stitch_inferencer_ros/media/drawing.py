@@ -46,13 +46,13 @@ def _remembered(image: Image, tool_free: Image) -> Mask:
     """Where the tool-free frame shows something, and not what the camera saw."""
     unknown = cv2.inRange(tool_free, np.zeros(3), np.zeros(3))
     unchanged = cv2.inRange(cv2.absdiff(tool_free, image), np.zeros(3), np.zeros(3))
-    changed = cv2.bitwise_not(unknown | unchanged)
+    changed = cv2.bitwise_not(cv2.bitwise_or(unknown, unchanged))
     # A remembered pixel can equal the live one, or be black, by chance.
     return cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
 
 
 def _mark_remembered(picture: Image, remembered: Mask, pen: Pen) -> None:
-    lines = remembered & _hatching(size_of(picture), spacing_px=10 * pen.thickness)
+    lines = cv2.bitwise_and(remembered, _hatching(size_of(picture), spacing_px=10 * pen.thickness))
     tinted = cv2.transform(picture, np.column_stack([0.55 * np.eye(3), 0.45 * np.array(REMEMBERED)]))
     cv2.copyTo(tinted, lines, picture)
     outlines, _ = cv2.findContours(remembered, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -69,12 +69,12 @@ def _tint_labels(picture: Image, labels: Mask, names: Sequence[str], colours: Co
     """Returns the legend of the classes that are in the picture. Black stands for no tint, as for a background."""
     palette = _palette(tuple(colours))
     tints = cv2.LUT(cv2.merge([labels] * 3), palette.reshape(256, 1, 3))
-    tinted = cv2.LUT(labels, palette.any(axis=1).astype(np.uint8))
+    tinted = cv2.LUT(labels, palette.max(axis=1))
     cv2.copyTo(cv2.addWeighted(picture, 1 - LABEL_OPACITY, tints, LABEL_OPACITY, 0), tinted, picture)
     counts = cv2.calcHist([labels], [0], None, [UNLABELLED], [0, UNLABELLED])
     return [
         (names[index] if index < len(names) else f"class {index}", tuple(palette[index].tolist()))
-        for index in np.flatnonzero(counts)
+        for index in np.flatnonzero(counts).tolist()
     ]
 
 

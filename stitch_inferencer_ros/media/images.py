@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 from natsort import natsorted, ns
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask
@@ -88,8 +89,8 @@ def _decoded_in_16_bits(data: bytes) -> Array:
 def _marked(picture: PIL.Image.Image) -> Array:
     if len(picture.getbands()) == 1 and picture.mode != "P":
         return np.asarray(picture) != 0
-    rgba = np.asarray(picture.convert("RGBA"))
-    coloured, opaque = rgba[..., :3].any(axis=2), rgba[..., 3] != 0
+    red, green, blue, alpha = (np.asarray(band) for band in picture.convert("RGBA").split())
+    coloured, opaque = (red | green | blue) != 0, alpha != 0
     if picture.mode == "P":
         # Optimisers reorder palettes, so black is the background wherever black and a colour are both in use.
         return coloured if _varies(coloured) else np.asarray(picture) != 0
@@ -101,7 +102,7 @@ def _varies(flags: Array) -> bool:
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[PIL.Image.Image]:
+def _opened(data: bytes) -> Iterator[PIL.ImageFile.ImageFile]:
     """Only the header has been read when the size is checked."""
     try:
         with PIL.Image.open(io.BytesIO(data), formats=FORMATS) as picture:

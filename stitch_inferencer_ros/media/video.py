@@ -13,7 +13,7 @@ import cv2
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from stitch_inferencer_ros.arrays import Image, size_of
+from stitch_inferencer_ros.arrays import Array, Image, size_of
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.frames import MAX_PIXELS, Frame
@@ -43,14 +43,9 @@ class VideoFile(Recording):
 
     def __iter__(self) -> Iterator[Frame]:
         with self._opened() as (container, stream):
-            first_time = None
-            for index, picture in enumerate(_decoded(container, stream)):
-                if picture.pts is None or picture.time_base is None:  # a bare stream
-                    time = index / Fraction(self.frame_rate_hz)
-                else:
-                    time = picture.pts * picture.time_base
-                first_time = time if first_time is None else first_time
-                stamp_ns = max(0, round((time - first_time) * 10**9))
+            clock = _Clock(stream, self.frame_rate_hz)
+            for picture in _decoded(container, stream):
+                stamp_ns = clock.stamp_ns(picture)
                 if stamp_ns >= self._end_ns:
                     return
                 if stamp_ns >= self._start_ns:
@@ -73,6 +68,28 @@ class VideoFile(Recording):
                     yield container, stream
             except av.FFmpegError as error:
                 raise InputError(f"not a video, or a truncated or corrupt one ({error.strerror})") from None
+
+
+class _Clock:
+    """Stamps from 0 that always advance, since one that went back would end the map."""
+
+    def __init__(self, stream: VideoStream, frame_rate_hz: float) -> None:
+        self._tick_s = stream.time_base or Fraction(0)
+        self._period_s = 1 / Fraction(frame_rate_hz)
+        # AVI stores no presentation times, and those that FFmpeg makes up for it are in the order of decoding.
+        self._by_dts = stream.container.format.name == "avi"
+        self._origin_s: Fraction | None = None
+        self._time_s = -self._period_s
+
+    def stamp_ns(self, picture: av.VideoFrame) -> int:
+        ticks = picture.dts if self._by_dts else picture.pts
+        last_s, self._time_s = self._time_s, self._time_s + self._period_s
+        if ticks is not None:
+            if self._origin_s is None:
+                self._origin_s = ticks * self._tick_s - self._time_s
+            if (stated_s := ticks * self._tick_s - self._origin_s) > last_s:
+                self._time_s = stated_s
+        return round(self._time_s * 10**9)
 
 
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
@@ -111,7 +128,7 @@ class VideoWriter:
         index = next(self._indices)
         if index == 0:
             self._stream.width, self._stream.height = (side + side % 2 for side in size_of(image))  # H.264's rule
-        planes = cv2.cvtColor(self._fitted(image), cv2.COLOR_RGB2YUV_I420)
+        planes: Array = cv2.cvtColor(self._fitted(image), cv2.COLOR_RGB2YUV_I420)
         picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         picture.pts = index
         with naming(self._path):

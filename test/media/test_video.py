@@ -17,9 +17,10 @@ def stamps_ms(path, **settings):
     return [round(frame.stamp_ns / 1e6) for frame in VideoFile(path, InputConfig(**settings))]
 
 
-@pytest.mark.parametrize(("name", "codec"), [*CONTAINERS, ("a.ts", "libx264"), ("a.h264", "libx264")])
+@pytest.mark.parametrize(("name", "codec"), [*CONTAINERS, *((name, "libx264") for name in ("a.avi", "a.ts", "a.h264"))])
 def test_every_frame_comes_with_its_time(name, codec, tmp_path):
-    assert stamps_ms(write_video(tmp_path / name, IMAGES, codec=codec)) == list(range(0, 480, 40))
+    still = [smooth_image()] * 12  # which the encoder stores out of order
+    assert stamps_ms(write_video(tmp_path / name, still, codec=codec)) == list(range(0, 480, 40))
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
@@ -59,9 +60,10 @@ def test_a_video_cut_between_two_frames_is_an_error_too(tmp_path):
 
 
 def test_real_clips_are_whole(real_data):
-    for name in ("smoke.avi", "fast_motion.mp4"):
+    for name in ("smoke.avi", "fast_motion.mp4", "endovis15_robotic/masks.avi"):
         video = VideoFile(real_data / "clips" / name)
-        assert sum(1 for _ in video) == video.count
+        times_s = [frame.stamp_ns / 1e9 for frame in video]
+        np.testing.assert_allclose(times_s, np.arange(video.count) / video.frame_rate_hz, atol=1e-3)
 
 
 def test_odd_and_changing_sizes_are_written_into_one_playable_video(tmp_path):

@@ -82,8 +82,8 @@ def _stereo(job: Job, boxes: list[Box]) -> Setup:
 
 
 def _check_boxes(job: Job, boxes: list[Box], source: Source) -> None:
+    frame_size = source.first_size  # read in any case, so that bad input is refused before a model is loaded
     for number, box in enumerate(boxes, 1):
-        frame_size = source.first_size
         with naming(f"{job.points}: entry {number}"):
             check_box(box, frame_size)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Final
 
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
@@ -15,7 +16,7 @@ from stitch_inferencer_ros.results import Result
 from stitch_inferencer_ros.share import share_folder
 from stitch_inferencer_ros.targets import Target3D
 
-ROSBAG2_VERSION = 8
+ROSBAG2_VERSION: Final = 8
 SESSION = 1  # random in the live graph, but a run gives the same result twice
 
 
