@@ -9,10 +9,13 @@ import numpy as np
 from stitch_inferencer_ros.arrays import Array, Image, Mask, size_of
 from stitch_inferencer_ros.frames import BORDER, TISSUE
 from stitch_inferencer_ros.geometry import Rect
-from stitch_inferencer_ros.masking.ellipse import Ellipse, fit_ellipse
-from stitch_inferencer_ros.masking.rim import LINES, Rim, scan_rim
+from stitch_inferencer_ros.masking.ellipse import fit_ellipse
+from stitch_inferencer_ros.masking.rim import LINES, VIDEO_BLACK, Rim, scan_rim
 
 PAPER_THRESHOLD = 15
+
+_TURN = np.linspace(0, 2 * np.pi, 120, endpoint=False)
+_UNIT_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 
 
 def robust_border(image: Image) -> Mask:
@@ -21,15 +24,21 @@ def robust_border(image: Image) -> Mask:
     rim = scan_rim(image)
     if len(rim.points) < LINES // 2:
         return mask
-    tolerance_px = max(1.5, min(mask.shape) / 300)
-    box, on_bar = _inside_bars(rim, Rect.of(size_of(image)), tolerance_px)
+    frame, tolerance_px = Rect.of(size_of(image)), max(1.5, min(mask.shape) / 300)
+    box, rim = _without_bars(rim, frame, tolerance_px)
+    ellipse = fit_ellipse(rim, tolerance_px)
+    if ellipse is None and not box.empty and (black := _darkest_corner(image[box.slices])) <= VIDEO_BLACK:
+        # Some black is unexplained: look again, for a rim of very dark tissue.
+        dim_box, rim = _without_bars(scan_rim(image, black), frame, tolerance_px)
+        box, ellipse = box & dim_box, fit_ellipse(rim, tolerance_px)
     if box.empty:
         return mask
-    ellipse = fit_ellipse(replace(rim, is_step=rim.is_step & ~on_bar), tolerance_px)
-    if ellipse:
-        _clear_ellipse(mask, box, ellipse, _inset_px(rim.softness_px[ellipse.on_rim]) + tolerance_px / 2)
-    else:
+    if ellipse is None:
         mask[box.slices] = TISSUE
+        return mask
+    inset_px = _inset_px(rim.softness_px[ellipse.on_rim]) + tolerance_px / 2
+    outline = ellipse.centre - box[:2] + np.maximum(ellipse.radii - inset_px, 0) * _UNIT_CIRCLE
+    cv2.fillConvexPoly(mask[box.slices], np.rint(16 * outline).astype(np.int32), TISSUE, shift=4)
     return mask
 
 
@@ -58,8 +67,8 @@ def no_border(image: Image) -> Mask:
     return np.full(image.shape[:2], TISSUE, np.uint8)
 
 
-def _inside_bars(rim: Rim, frame: Rect, tolerance_px: float) -> tuple[Rect, Array]:
-    """The frame less its pillar or letter boxes, and which of the rim's points lie on these."""
+def _without_bars(rim: Rim, frame: Rect, tolerance_px: float) -> tuple[Rect, Rim]:
+    """The frame less its pillar or letter boxes, and the rim less the steps that lie on these."""
     inward = np.where(rim.side % 2, -1, 1)
     place = inward * np.where(rim.side < 2, rim.points[:, 0], rim.points[:, 1])
     deeper, same_side = place - place[:, None], rim.side == rim.side[:, None]
@@ -67,14 +76,17 @@ def _inside_bars(rim: Rim, frame: Rect, tolerance_px: float) -> tuple[Rect, Arra
     outside = same_side & (deeper < -2 * tolerance_px)
     support = in_line.sum(axis=1) - outside.sum(axis=1)
 
-    limits, on_bar = [frame.left, frame.right, frame.top, frame.bottom], np.zeros_like(rim.is_step)
-    for side in set(rim.side[support >= LINES // 4].tolist()):
+    limits = [frame.left, frame.right, frame.top, frame.bottom]
+    for side in set(rim.side[support >= LINES // 3].tolist()):
         members = in_line[np.where(rim.side == side, support, 0).argmax()]
-        first = math.ceil(place[members].max() + _inset_px(rim.softness_px[members]))
+        inset_px = min(_inset_px(rim.softness_px[members]), 1.5 * tolerance_px)  # bars are sharp; more is texture
+        first = math.ceil(place[members].max() + inset_px)
         limits[side] = 1 - first if side % 2 else first
-        on_bar |= members
     left, right, top, bottom = limits
-    return Rect(left, top, right, bottom) & frame, on_bar
+    box = Rect(left, top, right, bottom) & frame
+    x, y = rim.points.T
+    clearance_px = np.min([x - box.left, box.right - 1 - x, y - box.top, box.bottom - 1 - y], axis=0)
+    return box, replace(rim, is_step=rim.is_step & (clearance_px > tolerance_px))
 
 
 def _inset_px(softness_px: Array) -> float:
@@ -82,10 +94,6 @@ def _inset_px(softness_px: Array) -> float:
     return 0.5 + float(np.sort(softness_px)[len(softness_px) // 2])
 
 
-_TURN = np.linspace(0, 2 * np.pi, 120, endpoint=False)
-_UNIT_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
-
-
-def _clear_ellipse(mask: Mask, box: Rect, ellipse: Ellipse, inset_px: float) -> None:
-    outline = ellipse.centre - box[:2] + np.maximum(ellipse.radii - inset_px, 0) * _UNIT_CIRCLE
-    cv2.fillConvexPoly(mask[box.slices], np.rint(outline).astype(np.int32), TISSUE)
+def _darkest_corner(image: Image) -> int:
+    ends = (slice(4), slice(-4, None))
+    return round(min(max(cv2.mean(image[rows, columns])) for rows in ends for columns in ends))

@@ -7,9 +7,12 @@ import numpy as np
 from stitch_inferencer_ros.arrays import Array, Points
 from stitch_inferencer_ros.masking.rim import Rim
 
-MIN_POINTS = 7
+MIN_POINTS = 6
 MAX_ASPECT = 2.1  # a side-by-side frame squeezes each eye to half its width
-_DRAWS = np.random.default_rng(0).random((40, 4))  # fixed, so that a frame always gets the same border
+_RIDGE = 1e-12 * np.eye(4)  # a draw may repeat a point, or have three in line
+_DRAWS = {  # fixed, so that a frame always gets the same border
+    unknowns: np.random.default_rng(0).random((draws, unknowns)) for unknowns, draws in ((3, 32), (4, 64))
+}
 
 
 class Ellipse(NamedTuple):
@@ -35,35 +38,41 @@ def fit_ellipse(rim: Rim, tolerance_px: float) -> Ellipse | None:
 
 def _consensus(rim: Rim, tolerance_px: float, unknowns: int) -> Ellipse | None:
     """RANSAC on x² + y² = a + bx + cy + d(x² - y²). With three unknowns, d is 0: a circle."""
-    origin = rim.points.mean(axis=0)
-    unit_px = np.abs(rim.points - origin).max()
-    x, y = (rim.points - origin).T / unit_px
-    terms = np.column_stack([np.ones_like(x), x, y, x * x - y * y])[:, :unknowns]
+    unit_px = rim.points.max() + 1
+    x, y = rim.points.T / unit_px
     squares = x * x + y * y
+    terms = np.array([np.ones(len(x)), x, y, x * x - y * y][:unknowns])
 
-    def fitted(weights: Array) -> Array:
-        normal = (weights[:, None] * terms.T) @ terms + 1e-12 * np.eye(unknowns)
-        return np.linalg.solve(normal, ((weights * squares) @ terms)[..., None])[..., 0]
+    def fitted(groups: Array) -> Array:
+        """Least squares, for each row of point indices."""
+        equations = terms.T[groups]
+        transposed = equations.swapaxes(1, 2)
+        normal = transposed @ equations + _RIDGE[:unknowns, :unknowns]
+        return np.linalg.solve(normal, transposed @ squares[groups, None])[..., 0]
 
     def judged(fits: Array) -> tuple[Array, Array]:
         # Near the curve, the equation's residual is the distance times the diameter.
-        diameter = np.sqrt(np.abs(4 * fits[:, :1] + fits[:, 1:2] ** 2 + fits[:, 2:3] ** 2))
-        residual, tolerance = squares - fits @ terms.T, diameter * (tolerance_px / unit_px)
+        a, b, c = fits.T[:3]
+        tolerance = np.sqrt(np.abs(4 * a + b * b + c * c))[:, None] * (tolerance_px / unit_px)
+        residual = squares - fits @ terms
         on_rim = (np.abs(residual) < tolerance) & rim.is_step
         return on_rim, on_rim.sum(axis=1) - (residual > 3 * tolerance).sum(axis=1)
 
-    steps = np.flatnonzero(rim.is_step)
-    drawn = np.zeros((len(_DRAWS), len(x)))
-    np.put_along_axis(drawn, steps[(_DRAWS[:, :unknowns] * len(steps)).astype(int)], 1, axis=1)
-    on_rim, support = judged(fitted(drawn))
-    for _ in range(2):
-        fit = fitted(on_rim[[support.argmax()]])
+    steps = rim.is_step.nonzero()[0]
+    on_rim, support = judged(fitted(steps[(_DRAWS[unknowns] * len(steps)).astype(int)]))
+    for _ in range(3):
+        members = on_rim[support.argmax()].nonzero()[0]
+        fit = fitted(members[None])
         on_rim, support = judged(fit)
+        if np.count_nonzero(on_rim) <= len(members) + 1:
+            break
 
     a, b, c, d = (*fit[0], 0.0)[:4]
-    if support[0] < max(MIN_POINTS, on_rim.sum() / 2) or abs(d) > (MAX_ASPECT**2 - 1) / (MAX_ASPECT**2 + 1):
+    if support[0] < max(MIN_POINTS + unknowns - 3, on_rim.sum() / 2) or abs(d) > (MAX_ASPECT**2 - 1) / (
+        MAX_ASPECT**2 + 1
+    ):
         return None
-    stretch = np.array([1 - d, 1 + d])
-    centre = np.array([b, c]) / (2 * stretch)
-    radii = np.sqrt((a + stretch @ centre**2) / stretch)
-    return Ellipse(origin + unit_px * centre, unit_px * radii, on_rim[0], int(support[0]))
+    x0, y0 = b / (2 - 2 * d), c / (2 + 2 * d)
+    size = abs(a + (1 - d) * x0**2 + (1 + d) * y0**2)
+    radii = np.sqrt([size / (1 - d), size / (1 + d)])
+    return Ellipse(unit_px * np.array([x0, y0]), unit_px * radii, on_rim[0], int(support[0]))
