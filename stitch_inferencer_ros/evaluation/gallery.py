@@ -1,7 +1,7 @@
 """The frames on which stitching helped and hurt most."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import Final
 
@@ -18,7 +18,8 @@ class Example:
     measure: str
     raw: float
     stitched: float
-    pictures: tuple[str, ...] = ()  # JPEGs in base 64: the raw answer, the stitched answer and the stitched ROI
+    # JPEGs in base 64: the raw answer, the stitched answer and the stitched ROI.
+    pictures: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def gain(self) -> float:
@@ -40,6 +41,9 @@ class Gallery:
 
     def add(self, example: Example) -> None:
         self._kept[example.measure, example.gain > 0] = self._ranked_with(example)
+
+    def holds(self, example: Example) -> bool:
+        return example in self._kept[example.measure, example.gain > 0]
 
     def best(self, *, helped: bool) -> list[Example]:
         """The measures take turns, since their gains cannot be compared."""

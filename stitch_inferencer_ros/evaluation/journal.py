@@ -53,9 +53,9 @@ class Journal:
     def clear(self) -> None:
         self._file.unlink(missing_ok=True)
 
-    def append(self, entry: Entry) -> None:
+    def extend(self, entries: Iterable[Entry]) -> None:
         with naming(self._file), self._file.open("a", encoding="utf-8") as stream:
-            stream.write(entry.model_dump_json(exclude_defaults=True) + "\n")
+            stream.writelines(entry.model_dump_json(exclude_defaults=True) + "\n" for entry in entries)
 
     def _whole_lines(self) -> Iterator[tuple[Entry, int]]:
         if not self._file.exists():

@@ -16,7 +16,7 @@ from stitch_inferencer_ros.pipeline import Pipeline, Result
 from stitch_inferencer_ros.views import Status
 
 LEAD_IN_FRAMES: Final = 600  # a resumed run rebuilds its map from this many
-_PANORAMA_EVERY_FRAMES: Final = 250
+_SAVE_EVERY_FRAMES: Final = 100
 _PANORAMA_SIDE_PX: Final = 900
 
 Item = TypeVar("Item")
@@ -66,6 +66,7 @@ class TrialRun:
         self._trial, self._journal = trial, journal
         self._arms = [_ArmRun(arm, trial) for arm in arms]
         self._gallery = Gallery()
+        self._unsaved: list[Entry] = []
         self._panorama_pixels = 0
         self._resume_at = 0
         if any(trial.targets):  # a tracker cannot be taken up halfway
@@ -80,11 +81,23 @@ class TrialRun:
         numbered, *copies = _copies(self._to_record(shots), 1 + len(self._arms))
         streams = [arm.results(shot for _, shot in copy) for arm, copy in zip(self._arms, copies, strict=True)]
         index = self._resume_at
-        for (index, shot), *results in zip(numbered, *streams, strict=True):
-            entry = self._entry(index, shot, results)
-            entry.rebuilt_map = index == self._resume_at > LEAD_IN_FRAMES
-            self._journal.append(self._with_panorama(entry) if (index + 1) % _PANORAMA_EVERY_FRAMES == 0 else entry)
-        self._journal.append(self._with_panorama(Entry(index=index, backends=self._arms[1].pipelines[0].backends)))
+        try:
+            for (index, shot), *results in zip(numbered, *streams, strict=True):
+                self._unsaved.append(self._entry(index, shot, results))
+                if (index + 1) % _SAVE_EVERY_FRAMES == 0:
+                    self._add_panorama(self._unsaved[-1])
+                    self._save()
+            self._unsaved.append(Entry(index=index, backends=self._arms[1].pipelines[0].backends))
+            self._add_panorama(self._unsaved[-1])
+        finally:
+            self._save()
+
+    def _save(self) -> None:
+        """Now and then, so that pictures which were soon outdone never reach the disk."""
+        entries, self._unsaved = self._unsaved, []
+        for entry in entries:
+            entry.examples = list(filter(self._gallery.holds, entry.examples))
+        self._journal.extend(entries)
 
     def _to_record(self, shots: Iterable[Shot]) -> Iterator[tuple[int, Shot]]:
         """Cuts and warm-ups happen only in trials without targets, whose arms never read ahead of each other."""
@@ -102,7 +115,7 @@ class TrialRun:
         arms = list(zip(self._arms, results, strict=True))
         marks = [[judge.mark(shot, eyes) for judge in arm.judges] for arm, eyes in arms]
         answers = [arm.answer(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, marks, strict=True)]
-        entry = Entry(index=index, answers=answers)
+        entry = Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
         for judge, raw, stitched in zip(self._arms[0].judges, marks[0], marks[1], strict=True):
             if raw and stitched:
                 name = shot.frames[0].name
@@ -113,12 +126,11 @@ class TrialRun:
                     entry.examples.append(replace(example, pictures=tuple(map(as_jpeg_text, pictures))))
         return entry
 
-    def _with_panorama(self, entry: Entry) -> Entry:
+    def _add_panorama(self, entry: Entry) -> None:
         panorama = self._arms[1].pipelines[0].panorama()
         if panorama is not None and (pixels := int(panorama.any(axis=2).sum())) > self._panorama_pixels:
             self._panorama_pixels = entry.panorama_pixels = pixels
             entry.panorama = as_jpeg_text(panorama, _PANORAMA_SIDE_PX)
-        return entry
 
 
 def _copies(items: Iterator[Item], count: int) -> list[Iterator[Item]]:

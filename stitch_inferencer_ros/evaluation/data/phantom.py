@@ -47,7 +47,7 @@ def open_phantom(config: Config, size: Size = _SIZE, scenes: int = _SCENES) -> S
         keypoint = stereo_keypoint(StereoPhantom(size, seed), count, f"scene {seed}")
         trials += [_mono_trial(size, seed, count, judge), keypoint.trial(start=0)]
     notes = [
-        "The phantom is made up, and its tool masks are exact. It shows what stitching can do, not what it does for you.",
+        "The phantom is made up, and its tool masks are exact. Your own recordings will score differently.",
         "Points and boxes are scored while a tool hides them, too.",
     ]
     if not config.segmentation.model:

@@ -118,7 +118,7 @@ def open_recording_study(
         notes.append(
             f"Pixels labelled as {', '.join(tool_classes)} are tools, and are ignored in every arm."
             if tool_classes
-            else "No --tool-classes were named. If your labels have any, they count against stitching, which removes tools."
+            else "No --tool-classes are named. If the labels have any, they count against stitching, which hides tools."
         )
     if folder and folder.points:
         if not targets:

@@ -17,7 +17,7 @@ _SHORT_BLOCK_FRAMES: Final = 60
 _ANSWERS: Final = {
     Verdict.HELPS: "Yes, stitching helps.",
     Verdict.HURTS: "No, stitching hurts.",
-    Verdict.MIXED: "In part: stitching helps one score and hurts another.",
+    Verdict.MIXED: "In part: stitching helps some scores and hurts others.",
     Verdict.SAME: "No, stitching makes no real difference.",
     Verdict.UNCLEAR: "This data cannot tell.",
     Verdict.UNLABELLED: "Without labels, only the stitching itself was measured.",
@@ -76,7 +76,7 @@ class Report:
         if self.study.segments:
             notes.append("Latency leaves out the segmenter, which ran on the labelled frames alone.")
         notes += [
-            f"{findings.trial.name} was resumed at frame {index}, on a map made from the {LEAD_IN_FRAMES} frames before."
+            f"{findings.trial.name} resumed at frame {index}, on a map made from the {LEAD_IN_FRAMES} frames before."
             for findings in self.trials
             for index in findings.rebuilt_map_at
         ]
