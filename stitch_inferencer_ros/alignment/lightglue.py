@@ -9,7 +9,7 @@ from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.dlt import MIN_MATCHES, weighted_dlt
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.geometry import corners_of, jacobian, transform
+from stitch_inferencer_ros.geometry import is_distorted, transform
 from stitch_inferencer_ros.runtime.devices import require, torch_device
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ INLIER_SHARE_OF_SIDE = 1 / 200  # a match is an inlier within this share of the 
 MIN_INLIERS = 30
 MIN_INLIER_SHARE = 0.5
 MIN_COVERED_SHARE = 0.03  # of the frame, by the inliers' convex hull
-MAX_STRETCH = 3.0
 
 
 class LightGlueAligner:
@@ -64,9 +63,9 @@ class LightGlueAligner:
             return None
         source = matches.source[agreed]
         matrix = weighted_dlt(source, matches.target[agreed], matches.confidence[agreed])
-        if matrix is None or not _spread_out(source, current) or not _plausible(matrix, current):
+        if matrix is None or is_distorted(matrix, current.frame_size, max_rotation_deg=180):
             return None
-        return _measured(matrix, matches, _tolerance_px(reference))
+        return _measured(matrix, matches, _tolerance_px(reference)) if _spread_out(source, current) else None
 
 
 def _tolerance_px(keypoints: "Keypoints") -> float:
@@ -84,13 +83,6 @@ def _consensus(matches: "Matches", tolerance_px: float) -> Array:
 def _spread_out(points: Points, keypoints: "Keypoints") -> bool:
     width, height = keypoints.frame_size
     return cv2.contourArea(cv2.convexHull(points.astype(np.float32))) >= MIN_COVERED_SHARE * width * height
-
-
-def _plausible(matrix: Matrix, keypoints: "Keypoints") -> bool:
-    """No corner of the frame is mirrored, crushed or blown up."""
-    local_maps = np.array([jacobian(matrix, corner) for corner in corners_of(keypoints.frame_size)])
-    stretches = np.linalg.svd(local_maps, compute_uv=False)
-    return (np.linalg.det(local_maps) > 0).all() and 1 / MAX_STRETCH < stretches.min() <= stretches.max() < MAX_STRETCH
 
 
 def _measured(matrix: Matrix, matches: "Matches", tolerance_px: float) -> Alignment:

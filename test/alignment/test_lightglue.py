@@ -1,13 +1,13 @@
 import cv2
 import numpy as np
 import pytest
-from support.devices import DEVICES, needs_tensorrt
 
 from stitch_inferencer_ros.alignment.lightglue import LightGlueAligner
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.geometry import corners_of, transform
 from stitch_inferencer_ros.media.phantom import Phantom
+from support.devices import DEVICES, needs_tensorrt
 
 SIZE = (320, 200)
 ALL = np.full(SIZE[::-1], 255, np.uint8)

@@ -5,13 +5,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from support.devices import needs_cuda, torch
 
 from stitch_inferencer_ros.alignment.aliked import StaticAliked, load_aliked
 from stitch_inferencer_ros.alignment.lightglue_matcher import Detector
 from stitch_inferencer_ros.alignment.lightglue_network import keypoint_table, load_lightglue, split_into_stages
 from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.runtime.static_onnx import export_static
+from support.devices import needs_cuda, torch
 
 SIZE = (250, 150)  # needs padding both ways
 ROWS = 256

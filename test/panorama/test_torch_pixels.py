@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.devices import DEVICES, torch
 
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.panorama.torch_pixels import TorchPixels
+from support.devices import DEVICES, torch
 
 SIZE = (101, 75)
 OPENCV = OpenCvPixels()

@@ -5,11 +5,11 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from onnx import TensorProto
-from support.models import colour_blocks, load, write_onnx
 
 from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.runtime.devices import onnx_has_cuda
+from support.models import colour_blocks, load, write_onnx
 
 IMAGE, LABELS = colour_blocks((93, 61))
 PLANES = IMAGE.transpose(2, 0, 1) / 255

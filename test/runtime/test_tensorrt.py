@@ -4,11 +4,11 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from support.devices import needs_tensorrt, torch
-from support.models import colour_blocks, load
 
 from stitch_inferencer_ros.runtime.gpu_scoring import InPrecision
 from stitch_inferencer_ros.runtime.static_onnx import export_static, fix_image_model
+from support.devices import needs_tensorrt, torch
+from support.models import colour_blocks, load
 
 smp = pytest.importorskip("segmentation_models_pytorch")
 

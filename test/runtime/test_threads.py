@@ -1,9 +1,9 @@
 import cv2
-from support.models import write_onnx
 
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.runtime.onnx_model import open_session
 from stitch_inferencer_ros.runtime.threads import limit_threads
+from support.models import write_onnx
 
 
 def test_opencv_gets_the_configured_threads():

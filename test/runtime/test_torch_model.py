@@ -2,13 +2,13 @@ import json
 
 import numpy as np
 import pytest
-from support.devices import DEVICES, needs_cuda, torch
-from support.models import colour_blocks, load
 
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.runtime.gpu_scoring import TorchScorer
 from stitch_inferencer_ros.runtime.lane import Lane
 from stitch_inferencer_ros.runtime.scoring import Conventions, CpuScorer
+from support.devices import DEVICES, needs_cuda, torch
+from support.models import colour_blocks, load
 
 smp = pytest.importorskip("segmentation_models_pytorch")
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
