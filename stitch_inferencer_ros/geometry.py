@@ -1,6 +1,7 @@
 """Homographies and rectangles, in the conventions of `arrays`."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,14 +37,20 @@ def corners_of(size: Size) -> Points:
     return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(size) - 1)
 
 
-def jacobian(a_to_b: Matrix, point: Points) -> Matrix:
-    """The 2 x 2 linear map that the homography amounts to around a point."""
-    depth = a_to_b[2, :2] @ point + a_to_b[2, 2]
-    return (a_to_b[:2, :2] - np.outer(transform(a_to_b, point), a_to_b[2, :2])) / depth
+def local_scale(a_to_b: Matrix, point: Sequence[float]) -> float:
+    (a, b), (c, d) = _jacobian(a_to_b, *point)
+    return math.sqrt(abs(a * d - b * c))
 
 
-def local_scale(a_to_b: Matrix, point: Points) -> float:
-    return math.sqrt(abs(np.linalg.det(jacobian(a_to_b, point))))
+def _jacobian(a_to_b: Matrix, x: float, y: float) -> list[list[float]]:
+    """The linear map that the homography amounts to around a point. Plain floats: this runs often, on tiny data."""
+    *rows, (g, h, i) = a_to_b.tolist()
+    depth = g * x + h * y + i or math.nan
+    jacobian = []
+    for a, b, c in rows:
+        landed = (a * x + b * y + c) / depth
+        jacobian.append([(a - landed * g) / depth, (b - landed * h) / depth])
+    return jacobian
 
 
 def is_distorted(a_to_b: Matrix, size: Size, max_rotation_deg: float = 15) -> bool:
@@ -51,15 +58,15 @@ def is_distorted(a_to_b: Matrix, size: Size, max_rotation_deg: float = 15) -> bo
 
     One that is mirrored, reaches the horizon, or has no finite place is distorted too.
     """
-    centre = centre_of(size)
-    depths = np.vstack([centre, corners_of(size)]) @ a_to_b[2, :2] + a_to_b[2, 2]
-    if not (np.isfinite(a_to_b).all() and (depths * depths[0] > 0).all()):
-        return True
-    (a, b), (c, d) = jacobian(a_to_b, centre)
+    x, y = (size[0] - 1) / 2, (size[1] - 1) / 2
+    (a, b), (c, d) = _jacobian(a_to_b, x, y)
     rotation_deg = math.degrees(math.atan2(c - b, a + d))
     shear_deg = math.degrees(math.atan2(a * b + c * d, a * d - b * c))  # beyond 90 when mirrored
-    scales = np.outer([math.hypot(a, c), math.hypot(b, d)], depths[0] / depths)
-    return bool(abs(rotation_deg) > max_rotation_deg or abs(shear_deg) > 15 or scales.max() > 2 or scales.min() < 0.5)
+    # Perspective scales the corners by 1 / (1 +- tilt).
+    g, h, i = a_to_b[2].tolist()
+    tilt = (abs(g * x) + abs(h * y)) / (abs(g * x + h * y + i) or math.nan)
+    scales_fit = all((1 + tilt) / 2 <= scale <= 2 * (1 - tilt) for scale in (math.hypot(a, c), math.hypot(b, d)))
+    return not (scales_fit and abs(rotation_deg) <= max_rotation_deg and abs(shear_deg) <= 15)
 
 
 def normalised(a_to_b: Matrix) -> Matrix:

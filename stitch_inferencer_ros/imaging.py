@@ -18,11 +18,15 @@ def reduced(image: Array, max_side_px: int) -> Array:
 
 def reduced_mask(mask: Mask, max_side_px: int) -> Mask:
     """255 where the mask was 255 throughout, at the size that `reduced` gives."""
-    return where_equal(reduced(mask, max_side_px), 255)
+    return cv2.threshold(reduced(mask, max_side_px), 254, 255, cv2.THRESH_BINARY)[1]
 
 
 def where_equal(image: Array, value: int) -> Mask:
-    return (image == value).view(np.uint8) * np.uint8(255)
+    return cv2.inRange(image, (value,), (value,))  # type: ignore[call-overload]
+
+
+def where_nonzero(image: Array) -> Mask:
+    return cv2.threshold(image, 0, 255, cv2.THRESH_BINARY)[1]
 
 
 def eroded(mask: Mask, radius_px: int) -> Mask:

@@ -8,9 +8,9 @@ from stitch_inferencer_ros.arrays import Array, Matrix, Points, Size
 from stitch_inferencer_ros.geometry import centre_of, is_distorted, transform
 
 MIN_INLIERS = 12
-_ITERATIONS = 5
+_ITERATIONS = 4
 # How far a homography is expected to stray from a similarity, in units of half the frame's longer side.
-_EXPECTED_DISTORTION = 0.004
+_EXPECTED_DISTORTION = 0.03
 # Picks the stretch, the shear and the two tilts from a homography's first eight entries.
 _DISTORTIONS = np.array(
     [[1, 0, 0, 0, -1, 0, 0, 0], [0, 1, 0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1, 0], [0, 0, 0, 0, 0, 0, 0, 1]], float

@@ -70,7 +70,7 @@ class FlowAligner:
     def describe(self, image: Image, tissue: Mask) -> TexturedFrame:
         grey = cv2.GaussianBlur(reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self._side_px), (3, 3), 0)
         valid = eroded(reduced_mask(tissue, self._side_px), 2)
-        return TexturedFrame(texture(grey, valid, 21), eroded(valid, _WINDOW[0] // 2 - 1), size_of(image))
+        return TexturedFrame(texture(grey, valid, 13), eroded(valid, _WINDOW[0] // 2 - 1), size_of(image))
 
     def can_align(self, features: TexturedFrame) -> bool:
         return len(features.corners) >= MIN_INLIERS

@@ -10,8 +10,9 @@ from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
 from stitch_inferencer_ros.arrays import Matrix, Size
 from stitch_inferencer_ros.geometry import corners_of, normalised, transform
 
-# Drift is taken back by at most this share of the frame's longer side per frame, so that the map never jumps.
-_MAX_CORRECTION = 0.002
+# Drift is taken back by at most this share of the frame's longer side at a time, so that the map never jumps.
+_MAX_CORRECTION = 0.004
+_KEYFRAME_INTERVAL = 4  # so few frames drift by hundredths of a pixel
 _SEARCHES_PER_FRAME = 4
 
 
@@ -49,7 +50,9 @@ class Locator:
             return None
         chained = normalised(self._previous.frame_to_map @ step.current_to_reference)
         self._last_step = step.current_to_reference
-        return self._accept(features, Fix(self._without_drift(features, chained, sharp), step))
+        if self._now % _KEYFRAME_INTERVAL == 0:
+            chained = self._without_drift(features, chained, sharp)
+        return self._accept(features, Fix(chained, step))
 
     def _search(self, features: Any) -> Fix | None:
         """Look for the frame on the map. Each call tries the likeliest places and a few of the others."""

@@ -51,5 +51,5 @@ class Follower(Protocol):
 def moved_box(a_to_b: Matrix, box: Box) -> Box:
     """Boxes stay upright: only their centre and their size follow the matrix."""
     centre = np.array(box[:2], float)
-    (x, y), scale = transform(a_to_b, centre), local_scale(a_to_b, centre)
+    (x, y), scale = transform(a_to_b, centre), local_scale(a_to_b, box[:2])
     return Box(float(x), float(y), box.width * scale, box.height * scale)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Matrix, Points, size_of
+from stitch_inferencer_ros.arrays import Array, Matrix, size_of
 from stitch_inferencer_ros.geometry import resizing, translation
 from stitch_inferencer_ros.imaging import NEUTRAL, eroded, reduced, texture
 from stitch_inferencer_ros.inference.follower import Scene, Sighting, Sightings, moved_box
@@ -18,6 +18,10 @@ _SEARCH_RADIUS = 12
 _PATCH_RADIUS = _LOOK_RADIUS + _SEARCH_RADIUS
 _PATCH_SIDE = 2 * _PATCH_RADIUS + 1
 _MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
+
+_Offset = tuple[float, float]
+_STAY: _Offset = (0.0, 0.0)
+_ENOUGH_KNOWN = 0.4
 
 # Scores are normalised cross-correlations.
 _SAME_AS_FIRST = 0.7
@@ -33,9 +37,9 @@ class _Track:
 
     plane_to_map: Matrix
     box: Box  # in that plane
-    first: Array  # its look when it was added: matching this cannot drift
-    recent: Array  # its look when last recognised: tissue changes
-    previous: Array  # whatever was there a frame ago: this carries it along while it is not recognised
+    first: Array | None = None  # its look when it was added: matching this cannot drift
+    recent: Array | None = None  # its look when last recognised: tissue changes
+    previous: Array | None = None  # whatever was there a frame ago, which carries it along while it is not recognised
 
 
 class TissueTracker:
@@ -50,10 +54,8 @@ class TissueTracker:
         step_px = max(_step_px(scene), min(box.width, box.height) / (2 * _LOOK_RADIUS))
         plane_to_frame = translation(box.x, box.y) @ np.diag([step_px, step_px, 1])
         plane_to_map = scene.frame_to_map @ plane_to_frame
-        look = _patches(scene, [plane_to_map])[0][_MIDDLE]
-        self._tracks[target_id] = _Track(
-            plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px), *[look] * 3
-        )
+        track = self._tracks[target_id] = _Track(plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px))
+        _follow(track, _patches(scene, [plane_to_map])[0])
 
     def remove(self, target_id: int) -> None:
         del self._tracks[target_id]
@@ -74,8 +76,10 @@ class TissueTracker:
 
 def _follow(track: _Track, patch: Array) -> bool:
     """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised."""
-    if _is_blank(track.first):  # it was added where nothing was known yet, or on tissue without any texture
-        track.first = track.recent = track.previous = patch[_MIDDLE]
+    if track.first is None:
+        # Where nothing is known yet, or the tissue has no texture, it stays put on the map until there is a look.
+        if _known_share(patch[_MIDDLE]) >= _ENOUGH_KNOWN:
+            track.first = track.recent = track.previous = patch[_MIDDLE]
         return True
     offset, score = _match(track.first, patch)
     recognised = score >= _SAME_AS_FIRST
@@ -85,27 +89,30 @@ def _follow(track: _Track, patch: Array) -> bool:
     if not recognised:
         offset, score = _match(track.previous, patch)
         if score < _WORTH_RENEWING:
-            offset = np.zeros(2)
+            offset = _STAY
 
-    track.box = track.box._replace(x=track.box.x + offset[0], y=track.box.y + offset[1])
-    track.previous = cv2.getRectSubPix(patch, size_of(track.first), tuple(offset + _PATCH_RADIUS))
-    if recognised and score < _WORTH_RENEWING and _known_share(track.previous) >= _known_share(track.recent) - 0.05:
-        track.recent = track.previous
+    x, y, width, height = track.box
+    track.box = Box(x + offset[0], y + offset[1], width, height)
+    look = cv2.getRectSubPix(patch, size_of(track.first), (offset[0] + _PATCH_RADIUS, offset[1] + _PATCH_RADIUS))
+    track.previous = None if _known_share(look) < _ENOUGH_KNOWN else look
+    if recognised and score < _WORTH_RENEWING and track.previous is not None:
+        track.recent = look
     return recognised
 
 
-def _match(look: Array, patch: Array) -> tuple[Points, float]:
+def _match(look: Array | None, patch: Array) -> tuple[_Offset, float]:
     """The look's offset from the patch's centre, and how alike they are there."""
-    if _is_blank(look):
-        return np.zeros(2), 0.0
+    if look is None:
+        return _STAY, 0.0
     scores = cv2.matchTemplate(patch, look, cv2.TM_CCOEFF_NORMED)
     x, y = cv2.minMaxLoc(scores - _DISTANCE_PENALTY)[3]
     if not (0 < x < 2 * _SEARCH_RADIUS and 0 < y < 2 * _SEARCH_RADIUS):
-        return np.zeros(2), 0.0
-    return np.array([x, y]) - _SEARCH_RADIUS + _peak(scores[y - 1 : y + 2, x - 1 : x + 2]), float(scores[y, x])
+        return _STAY, 0.0
+    fine_x, fine_y = _peak(scores[y - 1 : y + 2, x - 1 : x + 2])
+    return (x + fine_x - _SEARCH_RADIUS, y + fine_y - _SEARCH_RADIUS), float(scores[y, x])
 
 
-def _peak(scores: Array) -> Points:
+def _peak(scores: Array) -> _Offset:
     """The top of the paraboloid through 3 x 3 scores, from the middle one."""
     (top_left, top, top_right), (left, middle, right), (bottom_left, bottom, bottom_right) = scores.tolist()
     slope_x, slope_y = (right - left) / 2, (bottom - top) / 2
@@ -113,8 +120,9 @@ def _peak(scores: Array) -> Points:
     xy = (top_right + bottom_left - top_left - bottom_right) / 4
     determinant = xx * yy - xy * xy
     if xx <= 0 or determinant <= 1e-9:
-        return np.zeros(2)
-    return np.clip([(yy * slope_x - xy * slope_y) / determinant, (xx * slope_y - xy * slope_x) / determinant], -1, 1)
+        return _STAY
+    x, y = (yy * slope_x - xy * slope_y) / determinant, (xx * slope_y - xy * slope_x) / determinant
+    return min(max(x, -1), 1), min(max(y, -1), 1)
 
 
 def _patches(scene: Scene, planes_to_map: list[Matrix]) -> Array:
@@ -138,7 +146,3 @@ def _step_px(scene: Scene) -> float:
 
 def _known_share(look: Array) -> float:
     return np.count_nonzero(look != NEUTRAL) / look.size
-
-
-def _is_blank(look: Array) -> bool:
-    return _known_share(look) < 0.25

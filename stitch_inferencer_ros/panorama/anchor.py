@@ -30,7 +30,7 @@ class Anchor:
         return self._centred @ np.linalg.inv(frame_to_canvas)
 
     def scroll(self, frame_to_map: Matrix) -> tuple[int, int] | None:
-        """If the frame nears the edge, move it towards the middle. Returns the move, in whole cells' worth of pixels."""
+        """If the frame nears the edge, move it towards the middle. Returns the move in pixels: whole cells."""
         if not self._scroll:
             return None
         corners = transform(self.map_to_canvas @ frame_to_map, Rect.of(self._frame_size).corners)

@@ -4,26 +4,31 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size, size_of
-from stitch_inferencer_ros.geometry import Rect, transform, translation
+from stitch_inferencer_ros.geometry import Rect, resizing, transform, translation
+from stitch_inferencer_ros.imaging import reduced_mask, where_nonzero
 from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages
 from stitch_inferencer_ros.panorama.anchor import Anchor
-from stitch_inferencer_ros.panorama.correction import Correction
+from stitch_inferencer_ros.panorama.deformation import Deformation
+from stitch_inferencer_ros.panorama.field import Field
+from stitch_inferencer_ros.panorama.lighting import Lighting
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, nodes, projected, upsampled
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
-from stitch_inferencer_ros.panorama.residual import Residual
 from stitch_inferencer_ros.panorama.seam import lay_on
+
+_REACH = 0.25  # how far beyond the frame its changes are carried, in shorter sides of the frame
 
 
 class Memory:
     """A sheet of pixels with their ages, addressed by map coordinates. Each frame touches only its own footprint."""
 
-    def __init__(self, anchor: Anchor, pixels: Pixels) -> None:
+    def __init__(self, anchor: Anchor, pixels: Pixels, match_light: bool) -> None:
         self._anchor = anchor
         self._pixels = pixels
         self._bounds = Rect.of(anchor.size)
         self._sheet = pixels.blank(anchor.size)
         self._ages = Ages(anchor.size)
-        self._correction = Correction(anchor.size)
+        self._deformation = Deformation(anchor.size)
+        self._lighting = Lighting(anchor.size) if match_light else None
 
     @property
     def map_to_sheet(self) -> Matrix:
@@ -41,21 +46,37 @@ class Memory:
         if move := self._anchor.scroll(frame_to_map):
             self._scroll(*move)
 
-    def correct(self, residual: Residual, frame_to_map: Matrix) -> None:
-        self._correction.absorb(residual, self.map_to_sheet @ frame_to_map)
-        if self._correction.strained and self._correction.region:
-            self._redraw(self._correction.region & self._bounds, np.eye(3))
+    def move_with(self, image: Image, tissue: Mask, image_to_map: Matrix) -> None:
+        """Move the remembered tissue with the live tissue of a reduced frame."""
+        size, double = size_of(image), (2 * image.shape[1], 2 * image.shape[0])
+        # Recalled at twice the size and then averaged, to be as smooth as the live image.
+        recalled = self.recall(image_to_map @ resizing(double, size), double, relit=False)
+        remembered = cv2.cvtColor(self._pixels.download(recalled), cv2.COLOR_RGB2GRAY)
+        shared = tissue & reduced_mask(where_nonzero(remembered), max(size))
+        live, image_to_sheet = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self.map_to_sheet @ image_to_map
+        if window := self._window(image_to_sheet, size):
+            strained = self._deformation.update(window, live, cv2.resize(remembered, size), shared, image_to_sheet)
+            if strained and self._deformation.region:
+                self._redraw(self._deformation.region & self._bounds, np.eye(3))
+
+    def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:
+        """Light the remembered tissue like the live tissue of a reduced frame."""
+        image_to_sheet = self.map_to_sheet @ image_to_map
+        if self._lighting and (window := self._window(image_to_sheet, size_of(image))):
+            positions = self._deformation.tissue_at(self._lighting.log_gain.positions(window))
+            self._lighting.update(window, image, tissue, projected(np.linalg.inv(image_to_sheet), positions), stored)
 
     def store(self, image: Image, tissue: Mask, frame_to_map: Matrix, seam_px: int, now_s: float) -> None:
         frame_to_sheet = self.map_to_sheet @ frame_to_map
-        x, y, width, height = cv2.boundingRect(tissue)
-        outline = transform(frame_to_sheet, Rect(x, y, x + width, y + height).corners)
-        footprint = Rect.around(outline).grown(self._correction.largest_shift_px)
+        footprint = _footprint(tissue, frame_to_sheet).grown(self._deformation.largest_shift_px)
         footprint = footprint._replace(left=_on_block(footprint.left), top=_on_block(footprint.top)) & self._bounds
-        if not width or footprint.empty:
+        if footprint.empty:
             return
         stored_at = nodes(footprint.size) + np.float32(footprint[:2])
-        mesh = self._correction.writing(stored_at, np.linalg.inv(frame_to_sheet), footprint.size)
+        in_frame = projected(np.linalg.inv(frame_to_sheet), self._deformation.tissue_at(stored_at))
+        mesh = Mesh(
+            footprint.size, in_frame, np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
+        )
         lay_on(self._pixels, self._sheet[footprint.slices], image, tissue, mesh, seam_px)
         self._ages.mark(footprint, cv2.remap(tissue, mesh.every(REDUCTION), None, cv2.INTER_NEAREST), now_s)
 
@@ -81,26 +102,47 @@ class Memory:
         return self._ages.seen_at(upsampled(mesh.positions, size))
 
     def _reading(self, image_to_sheet: Matrix, size: Size, relit: bool) -> Mesh:
-        return self._correction.reading(projected(image_to_sheet, nodes(size)), size, relit)
+        stored_at = self._deformation.stored_at(projected(image_to_sheet, nodes(size)))
+        return Mesh(
+            size, stored_at, np.exp(self._lighting.log_gain.at(stored_at)) if relit and self._lighting else None
+        )
+
+    def _window(self, image_to_sheet: Matrix, size: Size) -> Rect | None:
+        reach = Rect.of(size).grown(round(_REACH * min(size)))
+        window = self._deformation.shift.window(Rect.around(transform(image_to_sheet, reach.corners)))
+        return window if min(window.size) >= 2 else None
+
+    def _light_fields(self) -> list[Field]:
+        return [self._lighting.log_gain, self._lighting.expected] if self._lighting else []
 
     def _redraw(self, rect: Rect, new_to_old: Matrix) -> None:
-        """Resample a part of the sheet, and work the correction into it."""
-        mesh = self._reading(new_to_old @ translation(rect.left, rect.top), rect.size, relit=True)
+        """Resample a part of the sheet, and work the deformation into it."""
+        mesh = self._reading(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
         self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)
         self._sheet[rect.slices] = redrawn
         self._ages.blocks(rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
         self._ages.replace(self._ages.seen_s)
-        self._correction.clear()
+        for field in self._light_fields():
+            field.values = field.at(self._deformation.stored_at(projected(new_to_old, field.nodes)))
+        self._deformation.clear()
 
     def _scroll(self, x: int, y: int) -> None:
         self._sheet = _moved(self._sheet, self._pixels.blank(self._bounds.size), x, y)
         seen_s = self._ages.seen_s
         self._ages.replace(_moved(seen_s, np.full_like(seen_s, NEVER), x // REDUCTION, y // REDUCTION))
-        field = self._correction.field
-        self._correction.field = _moved(field, np.zeros_like(field), x // CELL_PX, y // CELL_PX)
-        if self._correction.region:
-            self._correction.region = self._correction.region.moved(x, y)
+        for field in (self._deformation.shift, *self._light_fields()):
+            field.values = _moved(field.values, np.zeros_like(field.values), x // CELL_PX, y // CELL_PX)
+        if self._deformation.region:
+            self._deformation.region = self._deformation.region.moved(x, y)
+
+
+def _footprint(tissue: Mask, frame_to_sheet: Matrix) -> Rect:
+    """Around the tissue's outline: under a roll, that is much less than around the frame's."""
+    outlines, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        return Rect(0, 0, 0, 0)
+    return Rect.around(transform(frame_to_sheet, np.concatenate(outlines)[:, 0]))
 
 
 def _on_block(edge: int) -> int:

@@ -1,6 +1,5 @@
 """One unbroken panorama: steps 3 and 4 of the method, for frames that have been placed on its map."""
 
-import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Image, Mask, Matrix, Size, capped, size_of
@@ -10,8 +9,8 @@ from stitch_inferencer_ros.imaging import eroded, reduced, reduced_mask
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.pixels import Pixels
-from stitch_inferencer_ros.panorama.residual import SIDE_PX, ResidualMeter
 
+_LIVING_SIDE_PX = 216  # motion and light are measured on frames reduced to this
 _MARGIN_ROWS = 480  # the frame height for which `margin_px` is given
 
 
@@ -25,9 +24,8 @@ class Panorama:
         self._pixels = pixels
         self.canvas = Anchor(frame_size, config.canvas_scale, config.scroll)
         max_rotation_deg = 15 if config.resample_on_roll else 180
-        self.memory = Memory(Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg), pixels)
-        living = config.follow_tissue or config.match_light
-        self._meter = ResidualMeter(config.follow_tissue, config.match_light) if living else None
+        sheet = Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg)
+        self.memory = Memory(sheet, pixels, config.match_light)
 
     def follow(self, frame_to_map: Matrix) -> bool:
         """Keep the frame upright on the canvas, and inside it. Returns whether that took re-anchoring."""
@@ -43,7 +41,12 @@ class Panorama:
         self.memory.expire(now_s, config.max_age_s)
         margin_px = int(np.ceil(config.margin_px * min(size_of(image)) / _MARGIN_ROWS))
         safe = eroded(tissue, margin_px) if margin_px else tissue
-        self._move_with(image, safe, frame_to_map)
+        if config.follow_tissue or config.match_light:
+            small, small_safe = reduced(image, _LIVING_SIDE_PX), reduced_mask(safe, _LIVING_SIDE_PX)
+            small_to_map = frame_to_map @ resizing(size_of(small), size_of(image))
+            if config.follow_tissue:
+                self.memory.move_with(small, small_safe, small_to_map)
+            self.memory.relight(small, small_safe, small_to_map, store)
         if store:
             self.memory.store(image, safe, frame_to_map, config.seam_px, now_s)
 
@@ -59,16 +62,3 @@ class Panorama:
         picture_to_map = np.linalg.inv(self.map_to_picture(max_side_px))
         size = capped(self.memory.extent.size, max_side_px)
         return self._pixels.download(self.memory.recall(picture_to_map, size, relit=False))  # the most evenly lit
-
-    def _move_with(self, image: Image, tissue: Mask, frame_to_map: Matrix) -> None:
-        if self._meter is None or self.memory.extent is None:
-            return
-        live = reduced(image, SIDE_PX)
-        # Recalled at twice the size and then averaged, to be as smooth as the live image.
-        size, double = size_of(live), (2 * live.shape[1], 2 * live.shape[0])
-        recalled = self.memory.recall(frame_to_map @ resizing(double, size_of(image)), double, relit=False)
-        remembered = self._pixels.download(recalled)
-        known = cv2.threshold(cv2.cvtColor(remembered, cv2.COLOR_RGB2GRAY), 0, 255, cv2.THRESH_BINARY)[1]
-        shared = reduced_mask(tissue, SIDE_PX) & reduced_mask(known, max(size))
-        if residual := self._meter.measure(live, cv2.resize(remembered, size), shared, size_of(image)):
-            self.memory.correct(residual, frame_to_map)

@@ -1,0 +1,40 @@
+"""Smooth values over the memory's sheet."""
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Points, Size, size_of
+from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.panorama.mesh import CELL_PX, nodes
+
+
+class Field:
+    """A few values at each of the sheet's mesh nodes, zero to begin with. A window is a rectangle of nodes."""
+
+    def __init__(self, size: Size, channels: int) -> None:
+        self.nodes = nodes(size)
+        self.values = np.zeros((*self.nodes.shape[:2], channels), np.float32)
+
+    def at(self, positions: Points) -> Array:
+        cells = positions * np.float32(1 / CELL_PX) + np.float32(0.5 + 0.5 / CELL_PX)
+        return cv2.remap(self.values, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+
+    def window(self, rect: Rect) -> Rect:
+        return Rect(*(edge // CELL_PX + 1 for edge in rect)).grown(1) & Rect.of(size_of(self.nodes))
+
+    def positions(self, window: Rect) -> Points:
+        return np.ascontiguousarray(self.nodes[window.slices])
+
+
+def fade(size: Size, steps: int) -> Array:
+    """Weights for a window that fall to zero towards its edge: rows x columns x 1."""
+    x, y = (np.minimum(np.arange(n), np.arange(n)[::-1]).clip(max=steps).astype(np.float32) / steps for n in size)
+    return np.outer(y, x)[..., None]
+
+
+def spread(weighted: Array, weight: Array, smoothing: float) -> Array:
+    """Fill a grid smoothly from where it has weight. Each scale leans on the next coarser where it knows little."""
+    if min(weight.shape) <= 3:
+        return np.full_like(weighted, weighted.sum(axis=(0, 1)) / (weight.sum() + 1e-6))
+    coarse = spread(cv2.pyrDown(weighted), cv2.pyrDown(weight), smoothing / 4)
+    return (weighted + smoothing * cv2.pyrUp(coarse, dstsize=size_of(weight))) / (weight[..., None] + smoothing)

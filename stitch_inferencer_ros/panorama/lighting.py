@@ -1,0 +1,65 @@
+"""How the light on the remembered tissue has changed since it was stored."""
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Points, Size
+from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.imaging import eroded
+from stitch_inferencer_ros.panorama.field import Field, fade, spread
+
+_MAX_LOG_GAIN = 0.68  # just under a factor of two
+_RELAXATION = 0.2
+_SMOOTHING = 0.3
+_SATURATED = 250
+_DARK = 4  # added to every colour, so that noise in the dark is no change of light
+
+
+class Lighting:
+    """The tissue looks `gain` times as bright as its stored pixels.
+
+    Each node also keeps the colour that it should have now. Where it is live, the difference to its real colour is the
+    change of light, which hidden nodes take from their surroundings. The 8-bit pixels stay out of this loop: their
+    rounding would add up frame after frame.
+    """
+
+    def __init__(self, size: Size) -> None:
+        self.log_gain = Field(size, 3)
+        self.expected = Field(size, 4)  # the log of the colour, and 1 where that is known
+
+    def update(self, window: Rect, image: Image, tissue: Mask, in_image: Points, stored: bool) -> None:
+        """`in_image` says where each node of the window lies in the image, which is a reduced frame."""
+        log_gain, expected = self.log_gain.values[window.slices], self.expected.values[window.slices]
+        colour, live, unsaturated = _local_colours(image, tissue, in_image)
+        weight = live * unsaturated * (expected[..., 3] > 0.99)
+        if weight.sum() >= 8:
+            change = _smooth_change(colour - expected[..., :3], weight) * fade(window.size, 4)
+            change = (log_gain + change).clip(-_MAX_LOG_GAIN, _MAX_LOG_GAIN) - log_gain
+            log_gain += change
+            expected[..., :3] += change
+        if stored:
+            np.copyto(expected, np.dstack([colour, np.ones_like(weight)]), where=live[..., None])
+            # Where every pixel is about to be replaced, the gain can return to 1, so that none is ever clipped.
+            log_gain *= (1 - np.float32(_RELAXATION) * eroded(live.view(np.uint8), 1))[..., None]
+
+
+def _local_colours(image: Image, tissue: Mask, points: Points) -> tuple[Array, Array, Array]:
+    """Around each point: the log of the mean colour, whether all is tissue, and a weight that shuns highlights."""
+
+    def mean(values: Array) -> Array:
+        return cv2.remap(cv2.boxFilter(values, cv2.CV_32F, (5, 5)), points, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+
+    unsaturated = mean(cv2.inRange(image, (0, 0, 0), (_SATURATED,) * 3)) / 255  # type: ignore[call-overload]
+    return np.log(mean(image) + _DARK), mean(tissue) > 254, np.maximum(unsaturated**4, 0.01)
+
+
+def _smooth_change(change: Array, weight: Array) -> Array:
+    """A plane, since light that falls off goes on doing so where nothing is measured, and then the local rest."""
+    rows, columns = weight.shape
+    x, y = np.meshgrid(*(np.linspace(-1, 1, n, dtype=np.float32) for n in (columns, rows)))
+    basis = np.stack([np.ones_like(x), x, y]).reshape(3, -1)
+    weighted = basis * weight.ravel()
+    slopes_prior = np.diag([0, 1, 1]).astype(np.float32)
+    coefficients = np.linalg.solve(weighted @ basis.T + slopes_prior, weighted @ change.reshape(-1, 3))
+    plane = (basis.T @ coefficients).reshape(change.shape)
+    return plane + spread((change - plane) * weight[..., None], weight, _SMOOTHING)
