@@ -4,6 +4,7 @@ LightGlue stops early when it is sure. A fixed graph cannot, so each stage says 
 """
 
 import re
+from typing import Any
 
 import torch
 from kornia.feature import LightGlue
@@ -50,9 +51,10 @@ class MatchStage(nn.Module):
         self.dtype = dtype
         self.embed = glue.input_proj.to(dtype) if first_layer == 0 else None
         self.encode_position = glue.posenc  # stays in 32 bits
-        self.layers = glue.transformers[first_layer : last + 1].to(dtype)
-        self.assignment = glue.log_assignment[last].to(dtype)
-        self.sureness = glue.token_confidence[last].token.to(dtype) if last < len(glue.token_confidence) else None
+        self.layers: Any = glue.transformers[first_layer : last + 1].to(dtype)
+        self.assignment: Any = glue.log_assignment[last].to(dtype)
+        sureness: Any = glue.token_confidence
+        self.sureness = sureness[last].token.to(dtype) if last < len(sureness) else None
         self.min_sureness = glue.confidence_threshold(last)
 
     def forward(self, tables: Tensor, tokens: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -28,18 +28,24 @@ class Mesh:
         return dense[per_cell : per_cell + rows, per_cell : per_cell + columns]
 
 
-@lru_cache(maxsize=8)
 def nodes(size: Size) -> Points:
-    """The centres of the cells that cover an image, and of one more cell all round."""
-    x, y = (CELL_PX * (np.arange(-1, -(-side // CELL_PX) + 1) + 0.5) - 0.5 for side in size)
+    """The centres of the cells that cover an image, and of one more cell all round. Do not write to them."""
+    return _nodes(-(-size[0] // CELL_PX), -(-size[1] // CELL_PX))
+
+
+@lru_cache(maxsize=32)  # footprints change their size with every frame, but rarely by a whole cell
+def _nodes(columns: int, rows: int) -> Points:
+    x, y = (CELL_PX * (np.arange(-1, cells + 1) + 0.5) - 0.5 for cells in (columns, rows))
     return np.stack(np.meshgrid(x, y), axis=-1).astype(np.float32)
 
 
 def projected(a_to_b: Matrix, points: Points) -> Points:
     """Like `transform`, but points beyond the horizon, as seen from the middle one, land far outside any image."""
     result = cv2.perspectiveTransform(points, a_to_b)
-    depths = points @ a_to_b[2, :2] + a_to_b[2, 2]
-    result[depths * depths[len(depths) // 2, depths.shape[1] // 2] <= 0] = _NOWHERE
+    depths = cv2.transform(points, a_to_b[2:])
+    nearest, farthest, _, _ = cv2.minMaxLoc(depths)
+    if nearest * farthest <= 0:
+        result[depths * depths[len(depths) // 2, depths.shape[1] // 2] <= 0] = _NOWHERE
     return result
 
 

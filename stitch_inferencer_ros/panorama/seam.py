@@ -16,7 +16,7 @@ def lay_on(pixels: Pixels, target: Buffer, image: Image, tissue: Mask, mesh: Mes
     keep = None
     if seam_px:
         # The rim makes the weight 1 along the frame's edge, where sampling would otherwise fade it.
-        weights = np.pad(seam_weights(tissue, seam_px), 1, constant_values=255)
+        weights = cv2.copyMakeBorder(seam_weights(tissue, seam_px), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(255,))
         frame_to_weights = translation(1, 1) @ resizing(size_of(tissue), size_of(weights[1:-1, 1:-1]))
         uploaded = pixels.upload(cv2.cvtColor(weights, cv2.COLOR_GRAY2RGB), weights)
         keep = pixels.sample(uploaded, Mesh(mesh.size, cv2.perspectiveTransform(mesh.positions, frame_to_weights)))
@@ -29,5 +29,5 @@ def seam_weights(tissue: Mask, seam_px: int) -> Mask:
     block = np.ones((_REDUCTION, _REDUCTION), np.uint8)
     inside = cv2.resize(cv2.erode(tissue, block, anchor=(0, 0)), (columns, rows), interpolation=cv2.INTER_NEAREST)
     inside[[0, -1], :] = inside[:, [0, -1]] = 0
-    distance_px = _REDUCTION * cv2.distanceTransform(inside, cv2.DIST_C, 3)
-    return np.rint(255 * np.clip(1 - distance_px / seam_px, 0, 1)).astype(np.uint8)
+    blocks_inside = np.minimum(cv2.distanceTransform(inside, cv2.DIST_C, 3), seam_px / _REDUCTION)
+    return cv2.convertScaleAbs(blocks_inside, alpha=-255 * _REDUCTION / seam_px, beta=255)

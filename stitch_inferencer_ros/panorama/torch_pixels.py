@@ -1,5 +1,6 @@
 """The pixel operations in torch, which keeps the canvas on a GPU."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -28,13 +29,12 @@ class TorchPixels:
         return self._lane.download(buffer[..., :3] * (buffer[..., 3:] == 255))[0]
 
     def sample(self, buffer: Tensor, mesh: Mesh) -> Tensor:
-        x, y = mesh.positions[..., 0], mesh.positions[..., 1]
-        reach = Rect(int(x.min()) - 1, int(y.min()) - 1, int(x.max()) + 2, int(y.max()) + 2)
+        x, y, width, height = cv2.boundingRect(mesh.positions.reshape(-1, 2))
+        reach = Rect(x, y, x + width, y + height).grown(1)
         source = reach & Rect.of((buffer.shape[1], buffer.shape[0]))  # only this part is converted to floats
         if source.empty:
             return self.blank(mesh.size)
-        width, height = source.size
-        grid = np.stack([(x - source.left + 0.5) * (2 / width) - 1, (y - source.top + 0.5) * (2 / height) - 1])
+        grid = cv2.transform(mesh.positions, _to_unit_square(source)).transpose(2, 0, 1)
         planes = buffer[source.slices].permute(2, 0, 1)[None].float()
         dense_grid = self._upsampled(grid, mesh.size).permute(0, 2, 3, 1)
         sampled = functional.grid_sample(planes, dense_grid, align_corners=False)
@@ -59,3 +59,9 @@ class TorchPixels:
         """From channels x rows x columns at a mesh's nodes to 1 x channels x H x W."""
         dense = functional.interpolate(self._lane.upload(planes[None]), scale_factor=CELL_PX, mode="bilinear")
         return dense[..., CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]
+
+
+def _to_unit_square(rect: Rect) -> Array:
+    """The affine map to `grid_sample`'s coordinates, in which the rectangle's outer edges are at -1 and 1."""
+    x, y = (2 / side for side in rect.size)
+    return np.array([[x, 0, x * (0.5 - rect.left) - 1], [0, y, y * (0.5 - rect.top) - 1]])

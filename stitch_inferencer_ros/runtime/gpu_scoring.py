@@ -15,7 +15,7 @@ from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.runtime.cuda_graph import TensorFunction
 from stitch_inferencer_ros.runtime.lane import Lane
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, one_line
-from stitch_inferencer_ros.runtime.probing import ROUND_SIZE
+from stitch_inferencer_ros.runtime.probing import ROUND_SIZE, trial_batch
 from stitch_inferencer_ros.runtime.scoring import Conventions
 from stitch_inferencer_ros.runtime.static_network import StaticNetwork, describe_backend, network_dtype
 
@@ -68,9 +68,9 @@ def gpu_scorer(
     name: str, model: LoadedModel, conventions: Conventions, input_size: Size | None, runtime: RuntimeConfig
 ) -> TorchScorer:
     lane = Lane(torch.device("cuda"))
-    width, height = input_size or ROUND_SIZE
     with lane.active():
-        example = torch.rand(1, height, width, 3, device=lane.device).permute(0, 3, 1, 2)
+        example = lane.upload(trial_batch(input_size or ROUND_SIZE, conventions))
+        example = example.contiguous(memory_format=torch.channels_last)  # as frames are
     if runtime.backend == "tensorrt":
         if input_size is None:
             raise InputError(f"{name}: runtime.backend=tensorrt needs a fixed size: set this model's input_size")
@@ -80,7 +80,7 @@ def gpu_scorer(
     module = model.gpu_module
     try:
         network, backend = _fast_network(name, module, example, lane, runtime, model.replayable and bool(input_size))
-    except Exception as error:  # a user's module may fix its types or its memory layout, or read values back
+    except Exception as error:  # a user's module may fix its types or its memory layout
         _log.warning("%s: runs as it is, without half precision or a CUDA graph: %s", name, one_line(error))
         dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
         network, backend = lambda batch: (module(batch.to(dtype).contiguous()),), model.backend

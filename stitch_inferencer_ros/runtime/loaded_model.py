@@ -23,7 +23,7 @@ class LoadedModel:
     metadata: dict[str, Any] = field(default_factory=dict)
     fixed_size: Size | None = None
     gpu_module: "torch.nn.Module | None" = None  # set where torch runs it on a GPU, to keep the pixels there
-    replayable: bool = True  # false for arbitrary Python, which may do more than a recording of its kernels would
+    replayable: bool = True  # false for a program, which may branch or keep state where a CUDA graph would not
 
 
 def parse_metadata(texts: Mapping[str, str | bytes]) -> dict[str, Any]:

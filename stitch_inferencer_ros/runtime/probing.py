@@ -18,7 +18,7 @@ MAX_CLASSES = 255  # labels have eight bits, and 255 means unlabelled
 def find_size_step(model: LoadedModel, conventions: Conventions) -> int:
     """The number that the sides of the model's input must be multiples of."""
     with suppress(Exception):  # however a model objects to a size, it gets round ones instead
-        if size_of(_try(model, conventions, AWKWARD_SIZE)[0, 0]) == AWKWARD_SIZE:
+        if size_of(model.run(trial_batch(AWKWARD_SIZE, conventions))[0, 0]) == AWKWARD_SIZE:
             return 1
     return ENCODER_STRIDE
 
@@ -28,7 +28,7 @@ def count_classes(name: str, model: LoadedModel, conventions: Conventions, input
     width, height = input_size or ROUND_SIZE
     hint = "" if input_size else " (if it takes one size only, set its input_size)"
     with refusing(name, f"fails on a 1 x 3 x {height} x {width} input{hint}"):
-        scores = _try(model, conventions, (width, height))
+        scores = model.run(trial_batch((width, height), conventions))
     if not _covers(scores, (width, height)):
         raise InputError(
             f"{name}: its output must be 1 x classes x height x width, "
@@ -43,9 +43,9 @@ def count_classes(name: str, model: LoadedModel, conventions: Conventions, input
     return scores.shape[1]
 
 
-def _try(model: LoadedModel, conventions: Conventions, size: Size) -> Array:
+def trial_batch(size: Size, conventions: Conventions) -> Array:
     image = np.random.default_rng(0).integers(1, 256, (size[1], size[0], 3), np.uint8)
-    return model.run(to_batch(image, conventions))
+    return to_batch(image, conventions)
 
 
 def _covers(scores: Array, input_size: Size) -> bool:

@@ -24,7 +24,7 @@ def export_static(name: str, module: nn.Module, examples: tuple[Tensor, ...]) ->
         torch.no_grad(),
         warnings.catch_warnings(action="ignore"),
     ):
-        inputs = tuple(example.clone() for example in examples)
+        inputs = tuple(example.clone(memory_format=torch.contiguous_format) for example in examples)
         program = torch.onnx.export(module, inputs, opset_version=OPSET, dynamo=True, verbose=False)
     assert program is not None  # the dynamo exporter always returns its program
     return program.model_proto

@@ -73,7 +73,7 @@ def _load_torchscript(path: Path, device: torch.device) -> LoadedModel:
     stated = dict.fromkeys(METADATA_KEYS, "")
     with warnings.catch_warnings(action="ignore"):  # that the format is deprecated is no news to its user
         module = torch.jit.load(path, map_location=device, _extra_files=stated)
-    return wrap_module(module.eval(), parse_metadata(stated), device)
+    return replace(wrap_module(module.eval(), parse_metadata(stated), device), replayable=False)
 
 
 def _load_export(path: Path, device: torch.device) -> LoadedModel:

@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
+from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.panorama.torch_pixels import TorchPixels
 from support.devices import DEVICES, torch
@@ -83,3 +86,30 @@ def test_paste_into_a_slice(pixels, whole, seam):
     pixels.paste(target[10:60, 20:90], source, keep if seam else None, whole)
     assert difference(target, expected).max() <= int(seam)
     assert difference(target, OPENCV.upload(*picture(0))).max() > 100
+
+
+def test_what_lies_beyond_the_horizon_stays_unknown(pixels):
+    mesh = warp(0, 1, 0, 0.02)
+    assert mesh.positions.min() < -1000
+    sampled = pixels.sample(pixels.upload(*picture(0)), mesh)
+    assert not sampled[-5:, :5].any()
+    assert difference(sampled, OPENCV.sample(OPENCV.upload(*picture(0)), mesh)).mean() < 0.6
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_whole_panorama_with_reanchoring(pixels, preset):
+    config, phantom = Config(preset=preset).panorama, Phantom((160, 120))
+    frames = [phantom.frame(index) for index in range(30, 90, 6)]
+    pictures = []
+    for form in (pixels, OPENCV):
+        panorama = Panorama((160, 120), config, form)
+        reanchored = False
+        for index, frame in enumerate(frames):
+            frame_to_map = np.vstack([cv2.getRotationMatrix2D((0, 0), 3 * index, 1), [0, 0, 1]])
+            reanchored |= panorama.follow(frame_to_map)
+            tissue = np.where(frame.tool_mask, 0, 255).astype(np.uint8)
+            panorama.take(frame.image, tissue, frame_to_map, index / 5, config, store=True)
+        assert reanchored
+        pictures.append(panorama.picture(1000).astype(int))
+    assert pictures[1].any(axis=2).sum() > 160 * 120 / 2
+    assert (np.abs(pictures[0] - pictures[1]) <= 4).mean() > 0.99

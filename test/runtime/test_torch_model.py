@@ -170,16 +170,15 @@ def test_networks_side_by_side_see_a_refilled_buffer_and_keep_their_own_answers(
     assert (waiting[0]() == unet(BATCH)[0].argmax(0).numpy()).mean() > 0.98
 
 
-class ReadsBack(torch.nn.Module):
+class OnlyFloat32(torch.nn.Sequential):
     def forward(self, batch):
-        return batch if batch.sum() > 0 else -batch
+        return self[0](batch.float())
 
 
 @needs_cuda
-def test_a_module_that_cannot_be_recorded_runs_as_it_is_and_says_so(tmp_path, caplog):
-    torch.jit.save(torch.jit.script(ReadsBack()), tmp_path / "model.pt")
-    model = load(tmp_path / "model.pt", "cuda", input_size=(96, 64))
+def test_a_module_that_cannot_be_halved_runs_as_it_is_and_says_so(tmp_path, caplog):
+    torch.jit.save(torch.jit.trace(OnlyFloat32(pass_through()), BATCH.double()), tmp_path / "model.pt")
+    model = load(tmp_path / "model.pt", "cuda")
     assert model.backend == "torch on cuda"
     assert "runs as it is" in caplog.text
     np.testing.assert_array_equal(model.labels(IMAGE, (96, 64)), LABELS)
-    assert "CUDA graph" in load(write_export(tmp_path), "cuda").backend
