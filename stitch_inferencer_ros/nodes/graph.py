@@ -61,13 +61,13 @@ def describe_graph(kind: str, arguments: Mapping[str, str]) -> list[Process]:
     shape, settings = split_arguments(kind, arguments)
     file = ConfigFile(shape["config"])
     common = file.settings_for() | settings
-    namespace = _absolute("namespace", shape["namespace"])
+    namespace = absolute_name("namespace", shape["namespace"])
     if kind == "replay":
         nodes = _replay(namespace, common)
     elif kind == "stereo":
         nodes = _stereo(namespace, shape)
     else:
-        nodes = _eye(namespace, _absolute("image", shape["image"]), _absolute("masks", shape["masks"]))
+        nodes = _eye(namespace, absolute_name("image", shape["image"]), absolute_name("masks", shape["masks"]))
 
     lock_step = kind == "replay" and is_true("lock_step", common.get("node.replay.lock_step", "false"))
     defaults = {"use_sim_time": shape["use_sim_time"]}
@@ -105,12 +105,11 @@ def _stereo(namespace: str, shape: Mapping[str, str]) -> list[NodeSpec]:
     both = shape["image"] or (shape["left"] if shape["left"] == shape["right"] else "")
     nodes, infos = [], {}
     for eye, half in zip(EYES, _HALVES[shape["stack"]], strict=True):
-        image = _absolute(eye, both or shape[eye])
-        masks = _absolute(f"{eye}_masks", shape[f"{eye}_masks"])
+        image = absolute_name(eye, both or shape[eye])
+        masks = absolute_name(f"{eye}_masks", shape[f"{eye}_masks"])
         nodes += _eye(namespace, image, masks, eye, half if both else "")
-        camera = image.removesuffix("/compressed").rpartition("/")[0]
-        beside = f"{camera}/{eye}/camera_info" if both else f"{camera}/camera_info"
-        infos[f"{eye}/camera_info"] = _absolute(f"{eye}_info", shape[f"{eye}_info"] or beside)
+        beside = camera_info_beside(image, eye if both else "")
+        infos[f"{eye}/camera_info"] = absolute_name(f"{eye}_info", shape[f"{eye}_info"] or beside)
     return [*nodes, NodeSpec("stereo_node", namespace, infos)]
 
 
@@ -144,12 +143,17 @@ def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:
     return Process(nodes, dds_environment(), respawn=respawn and not replays, ends_graph=replays)
 
 
-def _absolute(argument: str, name: str) -> str:
+def absolute_name(argument: str, name: str) -> str:
     """A name on the command line is meant from the root, not from our namespace."""
     absolute = "/" + name.strip("/")
     if not _ROS_NAME.fullmatch(absolute):
         raise InputError(f"{argument}: {name!r} is not a valid ROS name")
     return absolute if name else ""
+
+
+def camera_info_beside(image_topic: str, eye: str = "") -> str:
+    """Where drivers publish a camera's calibration. One that sends both eyes in one image has a folder for each."""
+    return _joined(image_topic.removesuffix("/compressed").rpartition("/")[0], eye, "camera_info")
 
 
 def _joined(namespace: str, *names: str) -> str:

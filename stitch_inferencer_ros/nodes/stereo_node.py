@@ -1,13 +1,10 @@
 """Joins both eyes' targets into 3D ones. Targets are given in the left eye; this node finds their partners."""
 
-import math
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from stitch_inferencer_ros.arrays import size_of
-from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.inference.stereo.pairing import Pairer
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
@@ -34,8 +31,6 @@ from stitch_inferencer_ros.nodes.parts.partners import Eye, Partners
 from stitch_inferencer_ros.nodes.parts.recent import StampJoin
 from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
 
-_CAMERA_INFO_PATIENCE_S = 1.0
-
 
 class StereoNode(BaseNode):
     SECTIONS = ("stereo", "node.autostart", "node.stale_after_s", "node.history_mb")
@@ -48,7 +43,6 @@ class StereoNode(BaseNode):
         topics = [self.resolve_topic_name(CAMERA_INFO.under(eye).name) for eye in EYES]
         self._calibration = LiveCalibration(settings.calibration, topics)
         self._triangulator: Triangulator | None = None
-        self._first_pair_time = math.inf
         self._joins = [StampJoin(self.config.node.history_mb / 2) for _ in EYES]
         self._pairer: Pairer[Eye] = Pairer(settings.max_offset_s)
         self._pairing = threading.Lock()
@@ -63,15 +57,14 @@ class StereoNode(BaseNode):
             self.subscribe(TOOL_FREE.under(eye), partial(self._receive_image, side))
             self.subscribe(TARGETS.under(eye), partial(self._receive_targets, side), depth=20)
             if not self.config.stereo.calibration:
-                self.subscribe(CAMERA_INFO.under(eye), partial(self._calibration.update, side), ours=replayed)
+                self.subscribe(CAMERA_INFO.under(eye), partial(self._calibration.note_info, side), ours=replayed)
 
     def tick(self) -> None:
         self.expect_frames("both eyes with stamps within stereo.max_offset_s of each other")
-        overdue = time.monotonic() - self._first_pair_time > _CAMERA_INFO_PATIENCE_S
-        if self._calibration.rig:
-            self.health.clear("calibration")
-        elif overdue or not self._calibration.awaited:
+        if self._calibration.failed:
             self.health.condition("calibration", ERROR, f"no 3D without a calibration: {self._calibration.problem}")
+        else:
+            self.health.clear("calibration")
         if not self.lock_step:
             self._watchdog.check(self.config.node.stale_after_s)
 
@@ -113,21 +106,15 @@ class StereoNode(BaseNode):
         add = self._pairer.add_right if side else self._pairer.add_left
         with self._pairing:
             for left, right in add(stamp_ns_of(targets.header), Eye(targets, picture.pixels)):
-                self._first_pair_time = min(self._first_pair_time, time.monotonic())
                 self.worker.offer(self._triangulate, left, right)
 
     def _triangulate(self, left: Eye, right: Eye) -> None:
+        self._calibration.note_sizes(size_of(left.tool_free), size_of(right.tool_free))
         rig = self._calibration.rig
         if rig is None:
             return
-        try:
-            rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
-        except InputError as error:
-            self.health.condition("size", ERROR, f"no 3D with this calibration: {error}")
-            return
-        self.health.clear("size")
         if self._triangulator is None or self._triangulator.rig is not rig:
-            self._triangulator = Triangulator(rig)
+            self._triangulator = Triangulator(rig, self.config.stereo)
         partners = self._partners.right_targets(rig, left, right)
         if partners is None:
             return

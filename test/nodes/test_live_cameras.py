@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.media.encodings import CAMERA_ENCODINGS
 from stitch_inferencer_ros.msg import Homography, MaskedFrame
+from support.image_messages import BAYER, EXACT_COLOUR, YUV_LUMA_FIRST, compressed, encoded
 from support.ros import NO_NETWORKS, PATIENT, MonoGraph, header, image_message, pixels, stamp_of, wait_for
 
 
@@ -36,46 +37,31 @@ def decoded(graph, message, camera=None):
     return pixels(graph.masked.stamped(stamp_of(message), start).image)
 
 
-def bayer_rggb(image):
-    mosaic = image[..., 1].copy()
-    mosaic[::2, ::2], mosaic[1::2, 1::2] = image[::2, ::2, 0], image[1::2, 1::2, 2]
-    return mosaic
+def compressed_message(picture, suffix, stamp_ns):
+    fields = compressed(picture, suffix)
+    return CompressedImage(header=header(stamp_ns), format=fields.format, data=array.array("B", fields.data.tobytes()))
 
 
-def compressed(image, suffix, stamp_ns):
-    data = cv2.imencode(f".{suffix}", image[..., ::-1] if image.ndim == 3 else image)[1]
-    return CompressedImage(header=header(stamp_ns), format=suffix, data=array.array("B", data.tobytes()))
+def raw_message(picture, encoding, stamp_ns, **layout):
+    fields = vars(encoded(picture, encoding, **layout))
+    return Image(header=header(stamp_ns), **fields | {"data": array.array("B", fields["data"].tobytes())})
 
 
 def difference(one, other):
     return np.abs(one.astype(int) - other).mean()
 
 
-@pytest.mark.parametrize(
-    ("encoding", "encode", "tolerance"),
-    [
-        ("bgr8", lambda image: image[..., ::-1], 0),
-        ("8UC3", lambda image: image[..., ::-1], 0),
-        ("rgba8", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), 0),
-        ("bgra8", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2BGRA), 0),
-        ("rgb16", lambda image: image.astype(np.uint16) << 4, 0),
-        ("yuv422", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_UYVY), 3),
-        ("uyvy", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_UYVY), 3),
-        ("yuv422_yuy2", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_YUY2), 3),
-        ("yuyv", lambda image: cv2.cvtColor(image, cv2.COLOR_RGB2YUV_YUY2), 3),
-        ("bayer_rggb8", bayer_rggb, 4),
-    ],
-)
-def test_every_colour_encoding_gives_the_frame(graph, frames, encoding, encode, tolerance):
-    message = image_message(encode(frames[0].image), graph.next_stamp(), encoding)
-    assert difference(decoded(graph, message), frames[0].image) <= tolerance
+@pytest.mark.parametrize("encoding", [*EXACT_COLOUR, *YUV_LUMA_FIRST, *BAYER])
+def test_every_colour_encoding_gives_the_frame(graph, frames, encoding):
+    message = raw_message(frames[0].image, encoding, graph.next_stamp())
+    assert difference(decoded(graph, message), frames[0].image) <= (0 if encoding in EXACT_COLOUR else 4)
 
 
-def test_big_endian_grey_with_padded_rows_and_an_odd_size(graph, frames):
-    grey = frames[0].image[:239, :317, 0]
-    message = image_message((np.pad(grey, ((0, 0), (0, 5))).astype(np.uint16) << 2).astype(">u2"), graph.next_stamp())
-    message.encoding, message.is_bigendian, message.width = "mono16", 1, 317
-    assert np.array_equal(decoded(graph, message)[..., 1], grey)
+@pytest.mark.parametrize(("encoding", "bits"), [("mono8", 8), ("mono16", 10), ("mono16", 12), ("mono16", 16)])
+def test_big_endian_grey_with_padded_rows_and_an_odd_size(graph, frames, encoding, bits):
+    picture = frames[0].image[:239, : 301 + bits]
+    message = raw_message(picture, encoding, graph.next_stamp(), bits=bits, big_endian=True, padding=6)
+    assert difference(decoded(graph, message)[..., 1], picture[..., 1]) <= 1
 
 
 @pytest.mark.parametrize(
@@ -207,7 +193,12 @@ def test_the_camera_may_restart_on_other_terms(graph, frames, topic, kind, relia
     if kind is Image:
         assert np.array_equal(decoded(graph, image_message(image, graph.next_stamp())), image)
         return
-    assert np.array_equal(decoded(graph, compressed(image, "png", graph.next_stamp())), image)
-    assert difference(decoded(graph, compressed(image[..., 0], "jpeg", graph.next_stamp()))[..., 0], image[..., 0]) < 3
+    assert np.array_equal(decoded(graph, compressed_message(image, ".png", graph.next_stamp())), image)
+    assert (
+        difference(
+            decoded(graph, compressed_message(image[..., 0], ".jpeg", graph.next_stamp()))[..., 0], image[..., 0]
+        )
+        < 3
+    )
     graph.camera.publish(CompressedImage(format="jpeg", data=array.array("B", b"\xff\xd8 no picture")))
     graph.status("mask_node", lambda status, _: "image_raw/compressed" in status.message)

@@ -2,6 +2,7 @@
 
 import math
 import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -219,6 +220,10 @@ def test_diagnostics_say_when_the_map_is_lost(graph, frames):
 
 def test_ctrl_c_ends_every_process_cleanly(graph):
     processes = [graph.process_of(node) for node in ("mask_node", "stitch_node", "inference_node")]
+    files = [Path(file.path) for process in processes for file in process.open_files()]
+    segment_locks = [file for file in files if file.match("/dev/shm/*_el") and "port" not in file.name]
     assert graph.interrupt() == 0
+    assert segment_locks
+    assert not any(file.exists() for file in segment_locks)
     assert not any(process.is_running() for process in processes)
     assert "Traceback" not in graph.log

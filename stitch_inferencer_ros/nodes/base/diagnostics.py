@@ -12,6 +12,7 @@ from stitch_inferencer_ros.nodes.base.meter import Meter
 from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS
 
 _PERIOD_S = 0.5
+_NOTABLE_DROPS_HZ = 1.0
 
 
 class Diagnostics:
@@ -49,8 +50,8 @@ class Diagnostics:
         for stream, meter in tuple(self._meters.items()):
             reading = meter.read()
             values |= {f"{stream}.{name}".lstrip("."): str(value) for name, value in reading.items()}
-            if reading["dropped_hz"]:
-                text = f"{stream or 'this node'} drops {reading['dropped_hz']:.0f} frames/s: it cannot keep up"
+            if reading["dropped_hz"] >= _NOTABLE_DROPS_HZ:
+                text = f"{stream or 'this node'} drops {reading['dropped_hz']:.0f} frames/s to stay with the newest"
                 self._health.condition(f"{stream} drops", WARN, text)
             else:
                 self._health.clear(f"{stream} drops")

@@ -111,6 +111,11 @@ class BaseNode(LifecycleNode):
         for outlet in self.outlets.values():
             outlet.publisher.wait_for_all_acked(_FAREWELL)
 
+    def destroy_node(self) -> None:
+        # rclpy leaves its state machine holding the node, and with it the process's segment of shared memory.
+        self._state_machine.destroy_when_not_in_use()
+        super().destroy_node()
+
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             with self.neighbours.loading:
