@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros import Box, Tracker, Tracks
+from stitch_inferencer_ros import Box, Tracker
 
 TEMPLATE_PX = 31
 REACH_PX = 10
@@ -23,7 +23,7 @@ class TemplateTracker(Tracker):
         self.boxes = list(boxes)
         self.templates = [square_around(box, image, TEMPLATE_PX) for box in boxes]
 
-    def update(self, image: np.ndarray) -> list[Tracks]:
+    def update(self, image: np.ndarray) -> list[Sequence[Box | None]]:
         found = [find(template, box, image) for template, box in zip(self.templates, self.boxes, strict=True)]
         self.boxes = [new or old for new, old in zip(found, self.boxes, strict=True)]
         return [found]

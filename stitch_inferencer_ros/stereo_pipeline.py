@@ -44,7 +44,7 @@ class StereoPipeline:
         rig = rig or (read_calibration(config.stereo.calibration) if config.stereo.calibration else None)
         self.left = Pipeline(config, masks_given=masks_given)
         self.right = Pipeline(config, masks_given=masks_given)
-        self.calibration_error: InputError | None = None  # set if the rig was made for frames of another size
+        self._size_reported = False
         self._triangulator = Triangulator(rig, config.stereo) if rig else None
         self._partnered: set[int] = set()
         self._retry_at: dict[int, int] = {}
@@ -79,9 +79,9 @@ class StereoPipeline:
         try:
             rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
         except InputError as error:
-            if self.calibration_error is None:
+            if not self._size_reported:
                 logger.error("%s; going on in 2D", error)
-            self.calibration_error = error
+            self._size_reported = True
             return StereoResult(left, right)
         partners = [
             self._add_partner(rig, target, left, right) for target in left.targets if self._is_due(target, left)

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.stereo import grid_of_points, rig_of
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.inference.tracker import Tracker
 from stitch_inferencer_ros.media.phantom import RIGHT, StereoPhantom
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES, StereoPipeline
 from stitch_inferencer_ros.targets import TargetState
+from support.stereo import grid_of_points, rig_of
 
 PHANTOM = StereoPhantom((480, 360))
 POINTS = grid_of_points(PHANTOM.size, columns=5)
@@ -81,7 +81,6 @@ def test_without_a_usable_calibration_2d_goes_on(pairs, rig, caplog):
         assert result.left.targets[0].state == TargetState.VISIBLE
         assert result.targets_3d == ()
     assert caplog.text.count("made for 320 x 240") == (1 if rig else 0)
-    assert (pipeline.calibration_error is None) == (rig is None)
 
 
 def test_a_frame_without_a_partner_is_still_processed(pairs):

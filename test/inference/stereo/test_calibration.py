@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
-from support.stereo import camera_infos
 
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
 from stitch_inferencer_ros.media.phantom import StereoPhantom
+from support.stereo import camera_infos
 
 PHANTOM = StereoPhantom((320, 240))
 

@@ -3,7 +3,6 @@ import contextlib
 import cv2
 import numpy as np
 import pytest
-from support.stereo import grid_of_points, rig_of, triangulate
 
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
@@ -12,6 +11,7 @@ from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
 from stitch_inferencer_ros.media.phantom import RIGHT, StereoPhantom
 from stitch_inferencer_ros.media.video import VideoFile
 from stitch_inferencer_ros.targets import Box
+from support.stereo import grid_of_points, rig_of, triangulate
 
 MIN_DEPTH_M = 0.015
 PHANTOM = StereoPhantom((320, 240))

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.stereo import triangulate
 
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
+from support.stereo import triangulate
 
 MATRIX = np.array([[500.0, 0, 310], [0, 505, 245], [0, 0, 1]])
 BARREL = Camera(MATRIX, np.array([-0.35, 0.12, 1e-3, -1e-3, 0]))
