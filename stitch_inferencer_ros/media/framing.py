@@ -60,14 +60,18 @@ def to_frame(picture: Image, config: InputConfig) -> Image:
 
 def cut(pixels: Array, config: InputConfig) -> Array:
     """The configured part and crop of a picture, or of a mask of it."""
-    part = _part_of(size_of(pixels), config.part)
+    return np.ascontiguousarray(pixels[frame_rect(size_of(pixels), config).slices])
+
+
+def frame_rect(picture_size: Size, config: InputConfig) -> Rect:
+    part = _part_of(picture_size, config.part)
     left, top, width, height = config.crop
     right = left + width if width else part.size[0]
     bottom = top + height if height else part.size[1]
     crop = Rect(left, top, right, bottom).moved(part.left, part.top)
     if crop.empty or crop & part != crop:
         raise InputError(f"input.crop: {list(config.crop)} does not fit in {part.size[0]} x {part.size[1]} pixels")
-    return np.ascontiguousarray(pixels[crop.slices])
+    return crop
 
 
 def _part_of(size: Size, part: str) -> Rect:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ import PIL.Image
 import PIL.ImageFile
 from natsort import natsorted, ns
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.media.framing import BitDepth, check_size
 from stitch_inferencer_ros.media.naming import naming
@@ -38,15 +39,21 @@ def read_image(path: Path, depth: BitDepth | None = None) -> Image:
         return (depth or BitDepth()).to_image(decode_picture(path.read_bytes()))
 
 
+def read_size(path: Path) -> Size:
+    """From the header alone."""
+    with naming(path), path.open("rb") as file, _opened(file) as picture:
+        return picture.size
+
+
 def read_mask(path: Path) -> Mask:
     """255 where the file is not zero: 0/1, 0/255, colour or palette, or painted on a transparent layer."""
-    with naming(path), _opened(path.read_bytes()) as picture:
+    with naming(path), path.open("rb") as file, _opened(file) as picture:
         return _marked(picture).astype(np.uint8) * 255
 
 
 def read_labels(path: Path) -> Mask:
     """Class indices: the values of a grey file, or the indices of a palette file."""
-    with naming(path), _opened(path.read_bytes()) as picture:
+    with naming(path), path.open("rb") as file, _opened(file) as picture:
         values = np.asarray(picture if len(picture.getbands()) == 1 else picture.convert("RGB"))
         if values.ndim == 3:
             if (values != values[..., :1]).any():
@@ -70,7 +77,7 @@ def encode_png(pixels: Image | Mask) -> bytes:
 
 def decode_picture(data: bytes) -> Array:
     """Grey or RGB, of 8 or 16 bits, as the file has it."""
-    with _opened(data) as picture:
+    with _opened(io.BytesIO(data)) as picture:
         has_16_bits = ";16" in str(picture.tile) or picture.mode.startswith("I")
         picture.load()  # Pillow notices a file that is cut off, where OpenCV would paint the rest grey
         if has_16_bits:
@@ -102,16 +109,17 @@ def _varies(flags: Array) -> bool:
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[PIL.ImageFile.ImageFile]:
+def _opened(file: BinaryIO) -> Iterator[PIL.ImageFile.ImageFile]:
     """Only the header has been read when the size is checked."""
     try:
-        with PIL.Image.open(io.BytesIO(data), formats=FORMATS) as picture:
+        with PIL.Image.open(file, formats=FORMATS) as picture:
             check_size(picture.size)
             yield picture
     except InputError:
         raise
     except PIL.UnidentifiedImageError:
-        raise InputError("corrupt, or not a PNG, JPEG or other known image" if data else "it is empty") from None
+        is_empty = file.seek(0, io.SEEK_END) == 0
+        raise InputError("it is empty" if is_empty else "corrupt, or not a PNG, JPEG or other known image") from None
     except PIL.Image.DecompressionBombError:
         raise InputError("the picture is far over the 8K limit") from None
     except Exception as error:  # a decoder that is given damaged bytes may raise anything

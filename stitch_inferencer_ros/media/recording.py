@@ -18,6 +18,6 @@ class Recording(ABC):
     def __iter__(self) -> Iterator[Frame]:
         """Each iteration reads the pictures anew, one at a time."""
 
-    def camera_info(self) -> Any:
-        """The CameraInfo message that was recorded with the pictures, or None."""
+    def camera_info(self, eye: str = "") -> Any:
+        """The CameraInfo message that was recorded with the pictures, or None. Name the eye if they hold both."""
         return None

@@ -13,6 +13,7 @@ from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.media.bags.files import is_bag
 from stitch_inferencer_ros.media.framing import to_frame
 from stitch_inferencer_ros.media.image_folder import ImageFolder
+from stitch_inferencer_ros.media.images import read_size
 from stitch_inferencer_ros.media.mask_folder import MaskFolder
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.media.recording import Recording
@@ -28,10 +29,10 @@ class Source:
         self.count = recording.count
         self.frame_rate_hz = recording.frame_rate_hz
         self._config = config
-        self._masks = MaskFolder(masks) if masks else None
+        self._masks = MaskFolder(masks, config) if masks else None
         if self._masks and isinstance(recording, ImageFolder):
             for image_path in recording.stamps_ns:  # rather now than an hour into the run
-                self._masks.find(image_path.stem)
+                self._masks.check(image_path.stem, read_size(image_path))
 
     def __iter__(self) -> Iterator[Frame]:
         for index, picture in enumerate(self.pictures()):
@@ -54,8 +55,7 @@ class Source:
         frame = replace(picture, image=to_frame(picture.image, self._config), name=picture.name or f"{index:06d}")
         if self._masks is None:
             return frame
-        mask = self._masks.read(frame.name, size_of(frame.image), size_of(picture.image), self._config)
-        return replace(frame, tool_mask=mask)
+        return replace(frame, tool_mask=self._masks.read(frame.name, size_of(picture.image)))
 
 
 def open_source(path: Path | str, config: Config | None = None, topic: str = "", masks: Path | None = None) -> Source:

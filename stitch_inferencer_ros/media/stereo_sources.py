@@ -38,7 +38,9 @@ class StereoSource:
 
     def camera_infos(self) -> list[Any]:
         """For each eye, the CameraInfo message that was recorded with it, or None."""
-        return [eye.recording.camera_info() for eye in (self.left, self.right)]
+        if self.left.recording is self.right.recording:
+            return [self.left.recording.camera_info(eye) for eye in EYES]
+        return [self.left.recording.camera_info(), self.right.recording.camera_info()]
 
 
 def open_stereo_source(

@@ -109,7 +109,7 @@ def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.Vide
     if stream.frames > packets and end_s - start_s < (stream.frames - 0.5) * period_s:
         raise InputError(f"the video is truncated: it has {packets} of its {stream.frames} frames")
     promised_s = (container.duration or 0) / av.time_base
-    if "matroska" in container.format.name and end_s - start_s < promised_s - 2 * period_s:  # it states no count
+    if "matroska" in container.format.name and end_s - start_s < promised_s - 1.5 * period_s:  # it states no count
         raise InputError(f"the video is truncated: it has {end_s:.2f} of its {promised_s:.2f} seconds")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.media.phantom import StereoPhantom
-from support.command import COMMAND, assert_whole, command, rows_of, run
+from support.command import COMMAND, assert_whole, command, description_of, rows_of, run
 from support.recordings import cut_off, noise_frames, write_bag, write_folder, write_video
 from support.scene import exposures, write_scene
 from support.stereo import camera_infos
@@ -47,7 +47,7 @@ def folder(tmp_path_factory):
         ("frames --config missing.yaml", "missing.yaml: No such file"),
         ("frames --masks missing", "missing: No such file"),
         ("frames --masks empty", "empty/000000.png: this frame's mask is missing"),
-        ("frames --masks small", "small/000000.png: the mask has the wrong size: it is 10 x 10, and its frame is 320"),
+        ("frames --masks small", "small/000000.png: the mask has the wrong size: it is 10 x 10, its frame 320 x 240"),
         ("frames --masks masks --points missing.json", "missing.json: No such file"),
         ("frames --masks masks --points outside.json", "outside.json: entry 2: the target at (320, 10) is outside"),
         ("frames --masks masks --model missing.onnx", "missing.onnx"),
@@ -125,3 +125,12 @@ def test_an_interrupted_run_keeps_what_was_done(number, tmp_path):
     done = len(rows_of(out))
     assert done == len(list((out / "tool_free").iterdir())) < 5000
     assert_whole(out, done, "interrupted")
+
+
+def test_a_disk_that_takes_no_more_ends_the_run_with_the_files_name(folder, tmp_path):
+    arguments = ["run", "frames", "--masks", "masks", "--save", "frames", "--out", tmp_path]
+    limited = ["sh", "-c", 'ulimit -f 40 && exec "$@"', "sh", *COMMAND, *arguments]
+    ended = subprocess.run(limited, cwd=folder, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
+    assert "frames/000000.png: File too large" in ended.stderr
+    assert description_of(tmp_path)["outcome"] == "failed"

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,6 +72,16 @@ def test_a_bag_with_camera_info_and_a_dropped_frame(name, storage, eyes, options
     assert_true_positions(rows)
     counts = {channel.topic: count for channel, count in Bag(out / "bag").contents.counts.items()}
     assert [counts[f"/stitch/{topic}"] for topic in ("targets_3d", "left/targets", "right/targets")] == [4, 4, 3]
+
+
+def test_a_side_by_side_topic_with_a_camera_info_for_each_eye(eyes, options, tmp_path):
+    left, right = (eye[0] for eye in eyes)
+    entries = image_entries([replace(left, image=np.hstack([left.image, right.image]))], "/rig/image_raw")
+    for eye, info in zip(("left", "right"), camera_infos(PHANTOM), strict=True):
+        entries.append((f"/rig/{eye}/camera_info", left.stamp_ns, "", info))
+    out = run(write_bag(tmp_path / "in", entries), tmp_path / "out", *options, "--stack", "horizontal")
+    (row,) = rows_of(out, "targets_3d.jsonl")
+    assert_true_positions([row])
 
 
 @pytest.mark.parametrize(("size", "warning"), [(None, "no calibration"), ((640, 480), "640 x 480")])

@@ -44,9 +44,10 @@ def test_a_mask_may_have_the_pictures_size_or_the_crops(masks, frames, tmp_path)
     np.testing.assert_array_equal(first.tool_mask // 255, MASKS[0][5:25, 2:12])
 
 
-def test_a_missing_mask_is_found_before_any_frame_is_read(frames, tmp_path):
-    with pytest.raises(InputError, match=r"masks/000003\.png: .* missing"):
-        open_source(frames, masks=write_folder(tmp_path / "masks", MASKS[:3]))
+@pytest.mark.parametrize(("last", "cause"), [([], "missing"), ([MASKS[3][:-1]], "40 x 29, its frame 40 x 30")])
+def test_a_bad_mask_is_found_before_any_frame_is_read(last, cause, frames, tmp_path):
+    with pytest.raises(InputError, match=rf"masks/000003\.png: .* {cause}"):
+        open_source(frames, masks=write_folder(tmp_path / "masks", MASKS[:3] + last))
 
 
 def test_times_that_hold_no_frame_are_an_error(frames):

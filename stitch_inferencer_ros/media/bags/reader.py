@@ -54,11 +54,10 @@ class Bag:
             raise InputError(f"{self.path}: choose an image topic with --topic: {listed}")
         return choices[0]
 
-    def camera_info(self, image_topic: str) -> Any:
-        """The first message on the `camera_info` beside an image topic, with ROS 2's field names, or None."""
-        namespace = image_topic.removesuffix("/compressed").rpartition("/")[0]
+    def camera_info(self, topic: str) -> Any:
+        """The topic's first message, with ROS 2's field names, or None."""
         for channel in +self.contents.counts:
-            if channel.topic == f"{namespace}/camera_info" and channel.msgtype == "sensor_msgs/msg/CameraInfo":
+            if channel.topic == topic and channel.msgtype == "sensor_msgs/msg/CameraInfo":
                 for record in self.records(channel.topic):
                     fields = vars(deserialized(record))
                     return SimpleNamespace(**{name.lower(): value for name, value in fields.items()})

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from stitch_inferencer_ros.config.input import InputConfig
@@ -51,8 +51,9 @@ class BagTopic(Recording):
         if dropped:
             logger.warning("%s: dropped %d malformed messages; the first: %s", where, dropped, first_cause)
 
-    def camera_info(self) -> Any:
-        return self._bag.camera_info(self.topic)
+    def camera_info(self, eye: str = "") -> Any:
+        namespace = PurePosixPath(self.topic.removesuffix("/compressed")).parent
+        return self._bag.camera_info(str(namespace / eye / "camera_info"))
 
 
 def open_topic(path: Path, config: InputConfig, topic: str) -> BagTopic:
