@@ -62,7 +62,7 @@ class StereoPipeline:
 
     def process(self, left: Frame | None, right: Frame | None) -> StereoResult:
         """A tracker that answers in batches leaves the targets empty here; `stream` waits for it."""
-        return self._join(left and self.left.process(left), right and self.right.process(right))
+        return self._join(self.left.process(left) if left else None, self.right.process(right) if right else None)
 
     def stream(self, pairs: Iterable[Pair]) -> Iterator[StereoResult]:
         """One result per pair, in order, each as soon as its targets are known."""
@@ -70,7 +70,7 @@ class StereoPipeline:
         lefts = self.left.stream(frame for frame, _ in for_left if frame)
         rights = self.right.stream(frame for _, frame in for_right if frame)
         for left, right in for_both:
-            yield self._join(left and next(lefts), right and next(rights))
+            yield self._join(next(lefts) if left else None, next(rights) if right else None)
 
     def _join(self, left: Result | None, right: Result | None) -> StereoResult:
         if left is None or right is None or self._triangulator is None:
