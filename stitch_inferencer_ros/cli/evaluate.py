@@ -63,7 +63,8 @@ def evaluate(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Run a segmenter or tracker with and without stitching, and report the difference."""
-    from stitch_inferencer_ros.evaluation.data.layouts import DataOptions, open_study
+    from stitch_inferencer_ros.evaluation.data.layouts import open_study
+    from stitch_inferencer_ros.evaluation.data.options import DataOptions
     from stitch_inferencer_ros.evaluation.evaluation import Evaluation
     from stitch_inferencer_ros.runtime.threads import limit_threads
 
@@ -96,5 +97,5 @@ def _print_summary(report: "Report") -> None:
         verdict = f"{VERDICT_WORDS[row.verdict]} (95% interval of the difference: {interval_text(row)})"
         print(f"  {row.score.title}: {raw} raw, {stitched} stitched: {verdict}")
     if not report.comparisons:
-        for name, text in health_lines(report.health[report.arms[1].name]).items():
+        for name, text in health_lines(report.own_health).items():
             print(f"  {name}: {text}")

@@ -9,7 +9,7 @@ from typing import Final
 from stitch_inferencer_ros.evaluation.findings import Units
 from stitch_inferencer_ros.evaluation.metrics.intervals import Jackknife
 from stitch_inferencer_ros.evaluation.metrics.tally import Score
-from stitch_inferencer_ros.evaluation.study import Arm
+from stitch_inferencer_ros.evaluation.study import RAW, Arm
 
 # A difference below this is not worth a decision, however sure it is.
 NEGLIGIBLE: Final = {"share": 0.005, "px": 0.1, "mm": 0.05}
@@ -52,10 +52,10 @@ class Comparison:
 
 
 def compare(scores: Sequence[Score], arms: Sequence[Arm], units: Units) -> list[Comparison]:
-    """Each stitched arm against the first, in the scores that the data gives."""
+    """Each stitched arm against the raw one, in the scores that the data gives."""
     comparisons = []
-    for index, arm in enumerate(arms[1:], start=1):
-        paired = Jackknife(units.of_arm(0), units.of_arm(index))
+    for index, arm in enumerate(arms[:RAW]):
+        paired = Jackknife(units.of_arm(RAW), units.of_arm(index))
         for score in scores:
             raw, stitched = (finite_or_none(score.of(tally)) for tally in (paired.raw, paired.stitched))
             if raw is not None or stitched is not None:

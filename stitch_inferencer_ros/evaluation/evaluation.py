@@ -9,7 +9,7 @@ from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed, settings_of
 from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.evaluation.data.layouts import DataOptions
+from stitch_inferencer_ros.evaluation.data.options import DataOptions
 from stitch_inferencer_ros.evaluation.findings import read_findings
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.journal import Journal, fingerprint
@@ -33,7 +33,8 @@ class Evaluation:
     ) -> None:
         self._study, self._config, self._out = study, config, out
         self._progress = out / "progress"
-        self._arms = arms_of(changed(config, {"segmentation.model": ""}) if study.segments else config, roi_ablation)
+        for_pipelines = changed(config, {"segmentation.model": ""}) if study.segments else config
+        self._arms = arms_of(for_pipelines, roi_ablation=roi_ablation, with_raw=bool(study.scores))
         settings = settings_of(config)
         recipe = [__version__, settings, asdict(options), roi_ablation]
         named_files = _files_named_in(settings.values())
@@ -89,5 +90,6 @@ class Evaluation:
 
 def _files_named_in(values: Iterable[object]) -> list[Path]:
     """Models, masks and the like, whether given as `file` or as `file.py:factory`."""
-    paths = (Path(text) for value in values if isinstance(value, str) for text in (value, value.rpartition(":")[0]))
+    texts = [value for value in values if isinstance(value, str)]
+    paths = [Path(name).expanduser() for text in texts for name in (text, text.rpartition(":")[0])]
     return [path for path in paths if path.is_file()]

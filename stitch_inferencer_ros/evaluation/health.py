@@ -53,7 +53,7 @@ def vitals_of(result: Result, *, had_map: bool) -> Vitals:
     hidden = mask >= PORT
     filled = hidden & tool_free.any(axis=2) & (tool_free != image).any(axis=2)
     live_area, age_s = float(np.mean(mask == TISSUE)), result.view.age_s
-    known_per_live = np.count_nonzero(np.isfinite(age_s)) / max(1, np.count_nonzero(age_s == 0))
+    known_per_live = int(np.isfinite(age_s).sum()) / max(1, int((age_s == 0).sum()))
     return Vitals(
         status=STATUSES.index(result.status),
         restarted=had_map and result.status is Status.STARTED,

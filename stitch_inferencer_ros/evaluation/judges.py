@@ -8,12 +8,19 @@ from functools import partial
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array
-from stitch_inferencer_ros.evaluation.metrics.dice import count_overlap, dice_tally, macro_dice, scored_pixels
+from stitch_inferencer_ros.evaluation.metrics.dice import (
+    BACKGROUND,
+    count_overlap,
+    dice_tally,
+    macro_dice,
+    scored_pixels,
+)
 from stitch_inferencer_ros.evaluation.metrics.points import nearest_of, point_tally
 from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_of
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
 from stitch_inferencer_ros.evaluation.study import Mark, Shot
+from stitch_inferencer_ros.frames import BORDER
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter
 from stitch_inferencer_ros.pipeline import Result
 from stitch_inferencer_ros.targets import Box, Target, TargetState
@@ -34,7 +41,9 @@ class LabelJudge:
             return None
         frame, truth = shot.frames[0], shot.labels
         answer = self.segmenter(results[0].view)
-        labelled = scored_pixels(truth, self.tool_classes)
+        # Outside the scope's field, labels say background where the panorama may rightly remember an organ.
+        no_picture = (results[0].view.mask == BORDER) & (truth == BACKGROUND)
+        labelled = scored_pixels(truth, self.tool_classes) & ~no_picture
         hidden = (
             frame.tool_mask > 0 if self.sees_under_tools and frame.tool_mask is not None else np.zeros_like(labelled)
         )
@@ -44,7 +53,7 @@ class LabelJudge:
             tally += Tally({f"dice_fold_{fold}": tally["dice"]})
         quality = macro_dice(Tally({"dice": count_overlap(truth, answer, labelled)}))
         # Leaving the background unlabelled costs no Dice, so it is not drawn as an error.
-        wrong = labelled & (np.where(answer == UNLABELLED, 0, answer) != truth)
+        wrong = labelled & (np.where(answer == UNLABELLED, BACKGROUND, answer) != truth)
         return Mark(tally, quality, partial(draw_errors, frame.image, wrong))
 
 

@@ -11,7 +11,7 @@ from stitch_inferencer_ros.evaluation.health import vitals_of
 from stitch_inferencer_ros.evaluation.journal import Answer, Entry, Journal
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text
-from stitch_inferencer_ros.evaluation.study import Arm, Mark, Shot, Trial
+from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, Mark, Shot, Trial
 from stitch_inferencer_ros.pipeline import Pipeline, Result
 from stitch_inferencer_ros.views import Status
 
@@ -62,7 +62,6 @@ class _ArmRun:
 
 class TrialRun:
     def __init__(self, trial: Trial, arms: Sequence[Arm], journal: Journal) -> None:
-        """The first arm is the raw one, and the second the one that the pictures show."""
         self._trial, self._journal = trial, journal
         self._arms = [_ArmRun(arm, trial) for arm in arms]
         self._gallery = Gallery()
@@ -87,7 +86,7 @@ class TrialRun:
                 if (index + 1) % _SAVE_EVERY_FRAMES == 0:
                     self._add_panorama(self._unsaved[-1])
                     self._save()
-            self._unsaved.append(Entry(index=index, backends=self._arms[1].pipelines[0].backends))
+            self._unsaved.append(Entry(index=index, backends=self._arms[OWN].pipelines[0].backends))
             self._add_panorama(self._unsaved[-1])
         finally:
             self._save()
@@ -116,18 +115,18 @@ class TrialRun:
         marks = [[judge.mark(shot, eyes) for judge in arm.judges] for arm, eyes in arms]
         answers = [arm.answer(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, marks, strict=True)]
         entry = Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
-        for judge, raw, stitched in zip(self._arms[0].judges, marks[0], marks[1], strict=True):
+        for judge, raw, stitched in zip(self._arms[OWN].judges, marks[RAW], marks[OWN], strict=True):
             if raw and stitched:
                 name = shot.frames[0].name
                 example = Example(self._trial.name, index, name, judge.measure, raw.quality, stitched.quality)
                 if self._gallery.wants(example):
                     self._gallery.add(example)
-                    pictures = (raw.draw(), stitched.draw(), results[1][0].view.roi)
+                    pictures = (raw.draw(), stitched.draw(), results[OWN][0].view.roi)
                     entry.examples.append(replace(example, pictures=tuple(map(as_jpeg_text, pictures))))
         return entry
 
     def _add_panorama(self, entry: Entry) -> None:
-        panorama = self._arms[1].pipelines[0].panorama()
+        panorama = self._arms[OWN].pipelines[0].panorama()
         if panorama is not None and (pixels := int(panorama.any(axis=2).sum())) > self._panorama_pixels:
             self._panorama_pixels = entry.panorama_pixels = pixels
             entry.panorama = as_jpeg_text(panorama, _PANORAMA_SIDE_PX)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Final, NamedTuple, Protocol
 
 from stitch_inferencer_ros.arrays import Image, Mask, Points
 from stitch_inferencer_ros.config import Config
@@ -72,16 +72,20 @@ class Study:
     folds: dict[str, int] = field(default_factory=dict)  # by the clip's name
 
 
+OWN: Final = 0  # the places of two arms among all
+RAW: Final = -1
+
+
 class Arm(NamedTuple):
     name: str
     config: Config
 
 
-def arms_of(config: Config, roi_ablation: bool) -> list[Arm]:
-    """The raw arm, the stitched one as configured, and for the ablation one for each other kind of ROI."""
+def arms_of(config: Config, *, roi_ablation: bool, with_raw: bool) -> list[Arm]:
+    """First the stitched arm as configured, then for the ablation the other kinds of ROI, and last the raw arm."""
     kinds = dict.fromkeys([config.roi.kind, *(("frame", "internal", "external", "entire") if roi_ablation else ())])
     stitched = [Arm(kind, changed(config, {"stitch": True, "roi.kind": kind})) for kind in kinds]
-    return [Arm("raw", changed(config, {"stitch": False})), *stitched]
+    return [*stitched, Arm("raw", changed(config, {"stitch": False}))] if with_raw else stitched
 
 
 def with_last_marked(shots: Iterable[Shot]) -> Iterator[Shot]:

@@ -1,7 +1,8 @@
 """Runs an evaluation as the command does, in this process."""
 
 from stitch_inferencer_ros.config import load_config
-from stitch_inferencer_ros.evaluation.data.layouts import DataOptions, open_study
+from stitch_inferencer_ros.evaluation.data.layouts import open_study
+from stitch_inferencer_ros.evaluation.data.options import DataOptions
 from stitch_inferencer_ros.evaluation.evaluation import Evaluation
 
 
@@ -16,4 +17,4 @@ def evaluation_of(data, out, config=None, roi_ablation=False, **options):
 
 
 def rows_by_key(report):
-    return {row.score.key: row for row in report.comparisons if row.arm == report.arms[1].name}
+    return {row.score.key: row for row in report.comparisons if row.arm == report.arms[0].name}

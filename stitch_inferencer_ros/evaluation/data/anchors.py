@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Points, Size
+from stitch_inferencer_ros.arrays import Array, Points, Size
 from stitch_inferencer_ros.evaluation.judges import StereoBoxJudge
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
 from stitch_inferencer_ros.evaluation.study import Shot, Trial, with_last_marked
@@ -39,9 +38,10 @@ class Rectifier:
         return cv2.undistortPoints(pixels[:, None], matrix, distortion, R=turn, P=projection)[:, 0]
 
 
-def _remapped(frame: Frame, maps: Any) -> Frame:
-    mask = None if frame.tool_mask is None else cv2.remap(frame.tool_mask, *maps, cv2.INTER_LINEAR)
-    return replace(frame, image=cv2.remap(frame.image, *maps, cv2.INTER_LINEAR), tool_mask=mask)
+def _remapped(frame: Frame, maps: Sequence[Array]) -> Frame:
+    x_map, y_map = maps
+    mask = None if frame.tool_mask is None else cv2.remap(frame.tool_mask, x_map, y_map, cv2.INTER_LINEAR)
+    return replace(frame, image=cv2.remap(frame.image, x_map, y_map, cv2.INTER_LINEAR), tool_mask=mask)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def find_in_video(pictures: Sequence[Path], video: Iterable[Frame], video_file: 
         best_index[likeness > best_likeness] = index
         best_likeness = np.maximum(best_likeness, likeness)
     if best_likeness.min() < _MIN_LIKENESS:
-        raise InputError(f"{pictures[best_likeness.argmin()]}: no frame of {video_file} shows this picture")
+        raise InputError(f"{pictures[int(best_likeness.argmin())]}: no frame of {video_file} shows this picture")
     return best_index.tolist()
 
 

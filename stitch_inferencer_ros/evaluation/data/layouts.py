@@ -1,6 +1,5 @@
 """Tells the kinds of data apart, by their layout."""
 
-from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Final
 
@@ -9,31 +8,13 @@ from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.evaluation.data import stir, surgt
 from stitch_inferencer_ros.evaluation.data.cholecseg8k import open_cholecseg8k
+from stitch_inferencer_ros.evaluation.data.options import DataOptions
 from stitch_inferencer_ros.evaluation.data.phantom import open_phantom
-from stitch_inferencer_ros.evaluation.data.recording import open_recording_study
+from stitch_inferencer_ros.evaluation.data.recording import open_recording
 from stitch_inferencer_ros.evaluation.study import Study
 from stitch_inferencer_ros.media.cholecseg8k import clips
 
 PHANTOM: Final = "phantom"
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    """Named as the command's flags are."""
-
-    topic: str | None = None
-    masks: Path | None = None
-    labels: Path | None = None
-    points: Path | None = None
-    tool_classes: tuple[str, ...] = ()
-    videos: Path | None = None
-    fold: int | None = None
-    anchors: Path | None = None
-
-    def allow_only(self, kind: str, *allowed: str) -> None:
-        for option in fields(self):
-            if getattr(self, option.name) and option.name not in allowed:
-                raise InputError(f"--{option.name.replace('_', '-')}: it does not apply to {kind}")
 
 
 def open_study(data: str, config: Config, options: DataOptions) -> Study:
@@ -57,12 +38,4 @@ def open_study(data: str, config: Config, options: DataOptions) -> Study:
         return surgt.open_surgt(path, anchors=options.anchors)
     if path.exists():
         options.allow_only("a recording", "topic", "masks", "labels", "points", "tool_classes")
-    return open_recording_study(
-        path,
-        config,
-        topic=options.topic or "",
-        masks=options.masks,
-        labels=options.labels,
-        points=options.points,
-        tool_classes=options.tool_classes,
-    )
+    return open_recording(path, config, options)

@@ -28,7 +28,7 @@ class _Loader(yaml.SafeLoader):
     """The true boxes are tagged as Python tuples. This reads those, and still builds no other object."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_sequence)
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.yaml_constructors["tag:yaml.org,2002:seq"])
 
 
 def open_surgt(root: Path, *, anchors: Path | None = None) -> Study:

@@ -11,6 +11,7 @@ from stitch_inferencer_ros.evaluation.findings import TrialFindings
 from stitch_inferencer_ros.evaluation.health import health_of
 from stitch_inferencer_ros.evaluation.report import charts, wording
 from stitch_inferencer_ros.evaluation.report.report import Report
+from stitch_inferencer_ros.evaluation.study import OWN
 
 _MAX_TIMELINES: Final = 12
 
@@ -23,7 +24,7 @@ def as_html(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, wording=wording)
+    environment.globals.update(charts=charts, wording=wording, OWN=OWN)
     starting_values = settings_of(Config(preset=report.config.preset))
     return environment.get_template("page.html").render(
         report=report,
@@ -40,7 +41,7 @@ def _shown_trials(report: Report) -> list[TrialFindings]:
         firsts.setdefault(findings.trial.group, findings)
 
     def trouble(findings: TrialFindings) -> tuple[int, float]:
-        health = health_of([findings.vitals[1]])
+        health = health_of([findings.vitals[OWN]])
         return health.restarts, health.share_lost
 
     return sorted(firsts.values(), key=trouble, reverse=True)[:_MAX_TIMELINES]

@@ -11,7 +11,7 @@ from stitch_inferencer_ros.evaluation.findings import TrialFindings, Units, unit
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.health import Health, health_of
 from stitch_inferencer_ros.evaluation.runner import LEAD_IN_FRAMES
-from stitch_inferencer_ros.evaluation.study import Arm, Study
+from stitch_inferencer_ros.evaluation.study import OWN, Arm, Study
 
 _SHORT_BLOCK_FRAMES: Final = 60
 _ANSWERS: Final = {
@@ -44,12 +44,16 @@ class Report:
     @cached_property
     def health(self) -> dict[str, Health]:
         """Of each stitched arm."""
-        stitched = enumerate(self.arms[1:], start=1)
+        stitched = [(index, arm) for index, arm in enumerate(self.arms) if arm.config.stitch]
         return {arm.name: health_of([trial.vitals[index] for trial in self.trials]) for index, arm in stitched}
+
+    @property
+    def own_health(self) -> Health:
+        return self.health[self.arms[OWN].name]
 
     def rows(self, *roles: str) -> list[Comparison]:
         """Of the arm that has the user's own settings."""
-        return [row for row in self.comparisons if row.arm == self.arms[1].name and row.score.role in roles]
+        return [row for row in self.comparisons if row.arm == self.arms[OWN].name and row.score.role in roles]
 
     @property
     def verdict(self) -> Verdict:

@@ -11,6 +11,7 @@ from stitch_inferencer_ros.config.loading import settings_of
 from stitch_inferencer_ros.evaluation.comparison import Comparison, finite_or_none
 from stitch_inferencer_ros.evaluation.metrics.intervals import CONFIDENCE
 from stitch_inferencer_ros.evaluation.report.report import Report
+from stitch_inferencer_ros.evaluation.study import RAW
 
 FORMAT_VERSION: Final = 1
 _COLUMNS: Final = (
@@ -92,10 +93,10 @@ def _by_part(report: Report) -> dict[str, list[Comparison]]:
     return {
         name: [
             Comparison(score, arm.name, finite_or_none(score.of(raw)), finite_or_none(score.of(tally)), None)
-            for arm, tally in zip(report.arms[1:], stitched, strict=True)
+            for arm, tally in zip(report.arms[:RAW], stitched, strict=True)
             for score in (row.score for row in report.rows("headline"))
         ]
-        for name, (raw, *stitched) in report.units.tallies.items()
+        for name, (*stitched, raw) in report.units.tallies.items()
     }
 
 

@@ -24,7 +24,7 @@ def assign_folds(clips: Sequence[Clip]) -> dict[Clip, int]:
     shares = pixels / np.maximum(pixels.sum(axis=0), 1)
 
     held = np.zeros((FOLDS, len(CLASS_NAMES)))
-    fold_of = {}
+    fold_of: dict[Clip, int] = {}
     for index in np.argsort(-shares.max(axis=1), kind="stable"):  # the hardest to balance go first
         fold = int(np.argmin(held @ shares[index]))
         held[fold] += shares[index]

@@ -67,7 +67,7 @@ class Scope:
         clean = self._sense(colours, stamp_ns)
         image, tool_mask = clean.copy(), np.zeros_like(labels)
         if tool_offset_px is not None:
-            tool_mask = draw_instruments(colours, index, self._seed, tool_offset_px) & self.field
+            tool_mask = cv2.bitwise_and(draw_instruments(colours, index, self._seed, tool_offset_px), self.field)
             cv2.copyTo(self._sense(colours, stamp_ns), tool_mask, image)
         return Exposure(image, clean, tool_mask, self.field, labels & self.field, stamp_ns, f"{int(index):06d}")
 

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import cv2
 import numpy as np
@@ -76,3 +77,15 @@ def test_a_real_frame_is_found_at_cholecseg8ks_size(real_data, tmp_path):
     assert find_in_video([tmp_path / "frame.png"], frames, file) == [17]
     with pytest.raises(InputError, match="no frame of"):
         find_in_video([real_data / "cholecseg8k_frame" / "frame_100_endo.png"], frames, file)
+
+
+def test_the_real_frame_in_the_real_layout(real_data, tmp_path):
+    clip = tmp_path / "data" / "video01" / "video01_00080"
+    shutil.copytree(real_data / "cholecseg8k_frame", clip).chmod(0o755)
+    (tmp_path / "liver.py").write_text(
+        "def make():\n    return lambda rgb: 0 * rgb[:, :1] + [[[c == 2]] for c in range(13)]\n"
+    )
+    report = evaluation_of(tmp_path / "data", tmp_path / "out", config_for(f"{tmp_path / 'liver.py'}:make")).run()
+    dice = {row.score.title: row.raw for row in report.rows("class")}
+    assert dice.pop("liver") > 0.3
+    assert set(dice.values()) == {0}

@@ -1,4 +1,4 @@
-from stitch_inferencer_ros.evaluation.data.layouts import DataOptions
+from stitch_inferencer_ros.evaluation.data.options import DataOptions
 from stitch_inferencer_ros.evaluation.data.phantom import open_phantom
 from stitch_inferencer_ros.evaluation.evaluation import Evaluation
 from support.evaluating import config_for, rows_by_key

@@ -105,3 +105,15 @@ def test_options_that_cannot_work_are_refused(frames, labels, colour_model, tmp_
         evaluation_of(frames, tmp_path, config_for(colour_model), labels=labels, tool_classes=("hook",))
     with pytest.raises(InputError, match="--fold: it does not apply to a recording"):
         evaluation_of(frames, tmp_path, fold=1)
+
+
+def test_a_yes_or_no_model_takes_white_on_black_as_it_takes_ones(frames, tmp_path):
+    (tmp_path / "red.py").write_text("def make():\n    return lambda rgb: rgb[:, :1] - 2 * rgb[:, 1:2] - 0.01\n")
+    config, liver = config_for(f"{tmp_path / 'red.py'}:make"), np.uint8(PHANTOM.frame(0).labels == 1)
+    dice = []
+    for white in (1, 255):
+        labels = write_folder(tmp_path / f"labels {white}", [white * liver])
+        dice.append(
+            rows_by_key(evaluation_of(frames, tmp_path / f"out {white}", config, labels=labels).run())["dice"].raw
+        )
+    assert dice[0] == dice[1] > 0.6

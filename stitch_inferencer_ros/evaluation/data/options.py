@@ -1,0 +1,25 @@
+"""What the user says about the data."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from stitch_inferencer_ros.errors import InputError
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Named as the command's flags are."""
+
+    topic: str | None = None
+    masks: Path | None = None
+    labels: Path | None = None
+    points: Path | None = None
+    tool_classes: tuple[str, ...] = ()
+    videos: Path | None = None
+    fold: int | None = None
+    anchors: Path | None = None
+
+    def allow_only(self, kind: str, *allowed: str) -> None:
+        for option in fields(self):
+            if getattr(self, option.name) and option.name not in allowed:
+                raise InputError(f"--{option.name.replace('_', '-')}: it does not apply to {kind}")
