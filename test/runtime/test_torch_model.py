@@ -157,7 +157,7 @@ def test_scoring_in_torch_equals_scoring_in_opencv(device, classes):
 
 
 @needs_cuda
-def test_networks_side_by_side_see_a_refilled_buffer_and_keep_their_own_answers(tmp_path, unet):
+def test_cuda_networks_side_by_side_see_a_refilled_buffer_and_keep_their_own_answers(tmp_path, unet):
     torch.save(unet.state_dict(), tmp_path / "best.pth")
     first = load(tmp_path / "best.pth", "cuda", input_size=(96, 64), **SMALL)
     second = load(write_export(tmp_path), "cuda")
@@ -176,7 +176,7 @@ class OnlyFloat32(torch.nn.Sequential):
 
 
 @needs_cuda
-def test_a_module_that_cannot_be_halved_runs_as_it_is_and_says_so(tmp_path, caplog):
+def test_a_module_that_cannot_be_halved_runs_on_cuda_as_it_is_and_says_so(tmp_path, caplog):
     torch.jit.save(torch.jit.trace(OnlyFloat32(pass_through()), BATCH.double()), tmp_path / "model.pt")
     model = load(tmp_path / "model.pt", "cuda")
     assert model.backend == "torch on cuda"
