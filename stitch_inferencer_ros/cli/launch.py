@@ -26,12 +26,12 @@ def launch(
         for name, argument in ARGUMENTS[kind].items():
             print(f"{name + ':=' + argument.default:32} {argument.description}")
         return
+    if reason := why_no_ros():
+        raise InputError(reason)
     processes = describe_graph(kind, dict(map(_name_and_value, arguments or [])))
     for process in processes:  # one message now, rather than one from each node
         for node in process.nodes:
             load_config(settings=parse_assignments(f"{key}={text}" for key, text in node.settings.items()))
-    if reason := why_no_ros():
-        raise InputError(reason)
 
     launcher = Launcher(processes)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from stitch_inferencer_ros.config.section import ADJUSTABLE, Section
 
@@ -28,6 +28,11 @@ class ReplayConfig(Section):
     """After the last frame: stop the graph, leave it running, or begin again."""
     wait_for: tuple[str, ...] = ()
     """Topics that must have a subscriber before the first frame is sent."""
+
+    @field_validator("wait_for", mode="before")
+    @classmethod
+    def _without_brackets(cls, topics: object) -> object:
+        return [topic.strip() for topic in topics.split(",")] if isinstance(topics, str) else topics
 
 
 class NodeConfig(Section):

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from stitch_inferencer_ros.errors import InputError
@@ -57,7 +58,7 @@ ARGUMENTS: Mapping[str, Mapping[str, Argument]] = {
         "lock_step": Argument("`true` drops no frame, however slow the model.", setting="node.replay.lock_step"),
         "speed": Argument("Times the recorded speed.", setting="node.replay.speed"),
         "at_end": Argument("`exit`, `wait` or `loop`.", setting="node.replay.at_end"),
-        "wait_for": Argument("Topics that need a subscriber first, as `[a, b]`.", setting="node.replay.wait_for"),
+        "wait_for": Argument("Topics that need a subscriber first, as `a,b`.", setting="node.replay.wait_for"),
         **_COMMON,
     },
 }
@@ -70,7 +71,8 @@ def split_arguments(kind: str, given: Mapping[str, str]) -> tuple[dict[str, str]
     known = ARGUMENTS[kind]
     shape = {name: argument.default for name, argument in known.items() if not argument.setting}
     settings = {}
-    for name, text in given.items():
+    for name, written in given.items():
+        text = str(Path(written).expanduser()) if written.startswith("~/") else written  # shells leave it after `:=`
         if "." in name:
             settings[name] = text
         elif name not in known:

@@ -17,7 +17,7 @@ class ConfigFile:
     """Plain settings, or ROS parameters under node names and wildcards. Values come out as launch arguments' texts."""
 
     def __init__(self, path: str) -> None:
-        self._entries = list(_entries(_read(Path(path).expanduser()))) if path else []
+        self._entries = list(_entries(_read(Path(path)))) if path else []
 
     def settings_for(self, node: str = "") -> dict[str, str]:
         """For the node of this full name; without one, the settings that hold for every node."""

@@ -16,6 +16,7 @@ from stitch_inferencer_ros.nodes.dds import dds_environment
 
 EYES = ("left", "right")
 _HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
+_MAX_THREADS = 8
 _ROS_NAME = re.compile(r"(/[A-Za-z_]\w*)+|/", re.ASCII)
 
 
@@ -135,7 +136,7 @@ def _with_settings(node: NodeSpec, users: Mapping[str, str]) -> NodeSpec:
 def _threads_per_node(nodes: list[NodeSpec]) -> int:
     """Pools that each take every core fight one another. Masking and stitching are busy in every graph."""
     busy = sum(node.name in ("mask_node", "stitch_node") for node in nodes)
-    return max(1, len(os.sched_getaffinity(0)) // busy)
+    return min(max(1, len(os.sched_getaffinity(0)) // busy), _MAX_THREADS)
 
 
 def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:

@@ -18,7 +18,8 @@ _GRACE_S = 4.0
 
 def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
     """Each command is a node's name and its arguments. Returns the first exit status put into `endings`."""
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    # The first node's arguments also set what holds for a whole process: the log level and the security enclave.
+    rclpy.init(args=commands[0], signal_handler_options=SignalHandlerOptions.NO)
     neighbours = Neighbours(endings, together=len(commands) > 1)
     nodes: list[BaseNode] = []
     try:

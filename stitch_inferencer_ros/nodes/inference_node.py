@@ -11,7 +11,7 @@ from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter, 
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes import interface
 from stitch_inferencer_ros.nodes.base.health import WARN
-from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, ROI_LABELS, TARGETS, VIEW
 from stitch_inferencer_ros.nodes.items import Picture, Stitched
@@ -40,7 +40,7 @@ class _Seen:
 class InferenceNode(BaseNode):
     SECTIONS = (
         *("preset", "stitch", "segmentation", "tracking", "runtime"),
-        *("node.autostart", "node.stale_after_s", "node.history_mb", "node.clicks"),
+        *(*COMMON_SECTIONS, "node.history_mb", "node.clicks"),
     )
     SUBSCRIBES = (
         VIEW,
@@ -58,7 +58,7 @@ class InferenceNode(BaseNode):
         self._segmentation = self.extra_worker("segmentation")
         self._outside = OutsideModel(self)
         self._overlay = LiveOverlay(self, self._legend())
-        self.health.facts |= self._segmenter.backends if self._segmenter else {}
+        self.health.note_backends(self._segmenter.backends if self._segmenter else {})
 
     def connect(self) -> None:
         self._views = self.subscribe(VIEW, self._receive, meter=self.meter)

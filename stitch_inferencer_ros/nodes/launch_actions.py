@@ -4,9 +4,9 @@ from functools import partial
 from typing import Any
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from launch import LaunchDescription
 from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
 from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, RESPAWN_DELAY_S
 from stitch_inferencer_ros.nodes.graph import Process, describe_graph

@@ -12,7 +12,7 @@ from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.media.encodings import Decoder
 from stitch_inferencer_ros.media.framing import cut
 from stitch_inferencer_ros.media.messages import Message
-from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.interface import IMAGE, MASK, MASKED_FRAME, TOOL_MASK
 from stitch_inferencer_ros.nodes.items import Masked, Picture
 from stitch_inferencer_ros.nodes.parts.outside_images import tool_mask_of
@@ -22,7 +22,7 @@ _FRAMES, _MASKS = 0, 1
 
 
 class MaskNode(BaseNode):
-    SECTIONS = ("preset", "input", "mask", "runtime", "node.autostart", "node.stale_after_s", "node.outside_masks")
+    SECTIONS = (*COMMON_SECTIONS, "preset", "input", "mask", "runtime", "node.outside_masks", "node.history_mb")
     SUBSCRIBES = (IMAGE, TOOL_MASK)
     PUBLISHES = (MASKED_FRAME, MASK)
 
@@ -32,7 +32,7 @@ class MaskNode(BaseNode):
         self._masker = Masker(self.config, masks_given=self.config.node.outside_masks)
         self._session = secrets.randbits(32)
         self._sequence = itertools.count()
-        self.health.facts |= self._masker.backends
+        self.health.note_backends(self._masker.backends)
 
     def connect(self) -> None:
         receive = partial(self.worker.offer, self._mask)

@@ -9,7 +9,7 @@ from stitch_inferencer_ros.inference.stereo.pairing import Pairer
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.base.health import ERROR
-from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.graph import EYES
 from stitch_inferencer_ros.nodes.interface import (
@@ -33,7 +33,7 @@ from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
 
 
 class StereoNode(BaseNode):
-    SECTIONS = ("stereo", "node.autostart", "node.stale_after_s", "node.history_mb")
+    SECTIONS = ("stereo", *COMMON_SECTIONS, "node.history_mb")
     SUBSCRIBES = tuple(topic.under(eye) for eye in EYES for topic in (TARGETS, TOOL_FREE, CAMERA_INFO))
     PUBLISHES = (TARGETS_3D, MARKERS)
     SERVICES = (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
@@ -73,9 +73,10 @@ class StereoNode(BaseNode):
             self._watchdog.check(stale_after_s=0)
 
     async def serve_add_target(self, request: Message, response: Message) -> None:
-        # A restarted left eye counts from 1 again, and its new target must not inherit an old partner.
+        partnered = self._partners.left_ids
         response.id = (await self._ask_left(ADD_TARGET, request)).id
-        self.worker.submit(partial(self._partners.forget, response.id))
+        if response.id in partnered:  # the left eye has restarted and counts from 1 again
+            self.worker.submit(partial(self._partners.forget, response.id))
         if not self._calibration.rig:
             response.message = f"only in 2D for now: {self._calibration.problem}"
 

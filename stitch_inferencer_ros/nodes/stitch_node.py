@@ -9,7 +9,7 @@ from functools import partial
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
-from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.interface import (
     HOMOGRAPHY,
@@ -31,7 +31,7 @@ from stitch_inferencer_ros.views import Placement, Status
 class StitchNode(BaseNode):
     SECTIONS = (
         *("preset", "stitch", "input.frame_rate_hz", "align", "panorama", "roi", "runtime"),
-        *("node.autostart", "node.stale_after_s", "node.panorama_period_s", "node.panorama_folder"),
+        *(*COMMON_SECTIONS, "node.panorama_period_s", "node.panorama_folder"),
     )
     SUBSCRIBES = (MASKED_FRAME, TARGETS._replace(description="Only to learn when `align.flow_filter` should begin."))
     PUBLISHES = (HOMOGRAPHY, VIEW, ROI, TOOL_FREE, PANORAMA)
@@ -45,7 +45,7 @@ class StitchNode(BaseNode):
         self._tracking_began = bool(self.config.node.replay.points)
         if self._tracking_began:
             self._stitcher.prepare_for_tracking()
-        self.health.facts |= self._stitcher.backends
+        self.health.note_backends(self._stitcher.backends)
 
     def connect(self) -> None:
         self._frames = self.subscribe(MASKED_FRAME, partial(self.worker.offer, self._stitch), meter=self.meter)
@@ -106,4 +106,4 @@ class StitchNode(BaseNode):
             self._stitcher.prepare_for_tracking()
         except InputError as error:
             self.health.condition("flow filter", ERROR, f"stitching goes on without the flow filter: {error}")
-        self.health.facts |= self._stitcher.backends
+        self.health.note_backends(self._stitcher.backends)

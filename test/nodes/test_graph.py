@@ -6,6 +6,7 @@ import pytest
 from stitch_inferencer_ros.config.loading import SETTINGS
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
+from stitch_inferencer_ros.nodes.availability import why_no_ros
 from stitch_inferencer_ros.nodes.dds import PROFILE_VARIABLES, shipped_profile
 from stitch_inferencer_ros.nodes.graph import describe_graph
 
@@ -89,6 +90,7 @@ def test_bad_arguments_are_refused_by_name(kind, arguments, cause):
         describe_graph(kind, arguments)
 
 
+@pytest.mark.skipif(bool(why_no_ros()), reason=why_no_ros())
 def test_an_unknown_setting_is_one_message_before_anything_starts():
     command = [sys.executable, "-m", "stitch_inferencer_ros", "launch", "mono", "roi.kynd:=frame"]
     ended = subprocess.run(command, capture_output=True, text=True)

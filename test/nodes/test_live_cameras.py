@@ -51,6 +51,12 @@ def difference(one, other):
     return np.abs(one.astype(int) - other).mean()
 
 
+def test_frames_reach_the_next_node_without_dds(graph, frames):
+    graph.show(frames[0])
+    assert graph.node.count_subscribers("view") == 0
+    assert graph.process_of("mask_node").pid == graph.process_of("inference_node").pid
+
+
 @pytest.mark.parametrize("encoding", [*EXACT_COLOUR, *YUV_LUMA_FIRST, *BAYER])
 def test_every_colour_encoding_gives_the_frame(graph, frames, encoding):
     message = raw_message(frames[0].image, encoding, graph.next_stamp())

@@ -14,6 +14,7 @@ from stitch_inferencer_ros.media.phantom import StereoPhantom
 from stitch_inferencer_ros.media.sources import open_source
 from stitch_inferencer_ros.msg import Homography, Target3D, Targets, Targets3D
 from support import ros_models
+from support.recordings import image_entries, write_bag
 from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph, image_message, pixels, stamp_of, wait_for
 
 COUNT = 20
@@ -53,7 +54,7 @@ def test_lock_step_gives_what_run_gives_however_slow_the_model(recording, tmp_pa
         "lock_step": "true",
         "input.crop": crop,
         "model": f"{ros_models.__file__}:slow_segmenter",
-        "wait_for": "[homography, targets, segmentation/labels]",
+        "wait_for": "homography,targets,segmentation/labels",
     }
     with Graph("replay", arguments | options) as graph:
         placed, tracked = graph.listen("homography", Homography), graph.listen("targets", Targets)
@@ -83,12 +84,15 @@ def test_lock_step_waits_for_an_outside_model(recording):
         assert pixels(labels.number(COUNT - 1))[120, 160] == COUNT - 1
 
 
-def test_a_replay_keeps_its_pace_and_can_loop(recording):
-    arguments = {"input": recording / "frames", "speed": 0.5, "at_end": "loop", "wait_for": "[homography]"}
+def test_a_bag_keeps_its_pace_and_stamps_and_can_loop(frames, tmp_path):
+    recorded = [frame.as_frame() for frame in frames[:COUNT]]
+    bag = write_bag(tmp_path / "bag", image_entries(recorded))
+    arguments = {"input": bag, "speed": 0.5, "at_end": "loop", "wait_for": "homography"}
     with Graph("replay", arguments | NO_NETWORKS) as graph:
         start, placed = time.monotonic(), graph.listen("homography", Homography)
         placed.wait(lambda homography: homography.epoch == 1)
         assert time.monotonic() - start > COUNT / 15
+        assert set(map(stamp_of, placed)) <= {frame.stamp_ns for frame in recorded}
         assert graph.interrupt() == 0
 
 

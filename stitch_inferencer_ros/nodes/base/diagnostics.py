@@ -46,7 +46,7 @@ class Diagnostics:
         self._publisher.publish(message)
 
     def _readings(self) -> dict[str, str]:
-        values = {}
+        values: dict[str, str] = {}
         for stream, meter in tuple(self._meters.items()):
             reading = meter.read()
             values |= {f"{stream}.{name}".lstrip("."): str(value) for name, value in reading.items()}

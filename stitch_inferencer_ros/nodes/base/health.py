@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from stitch_inferencer_ros.nodes.exit_status import FAULT
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 _EVENT_SHOWN_S = 5.0
+_RELAPSE_S = 60.0  # a condition that was cleared and comes back is logged again, but no sooner
 _MAX_CAUSES_LOGGED = 200
 _GPU_ERROR = re.compile(r"CUDA (runtime )?(error|failure)|(CUDNN|CUBLAS)_STATUS|cudaError|TensorRT", re.IGNORECASE)
 _OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED", re.IGNORECASE)
@@ -34,13 +35,18 @@ class Health:
     """Any thread may use it. A cause is logged once; the diagnostics show it for as long as it lasts."""
 
     def __init__(self, logger: RcutilsLogger, neighbours: Neighbours) -> None:
-        self.facts: dict[str, str] = {}
+        self.facts = {"device": "cpu"}
         self._logger = logger
         self._neighbours = neighbours
         self._counts = Counter(malformed=0, errors=0)
         self._problems: dict[str, Problem] = {}
-        self._logged: set[str] = set()
+        self._logged: dict[str, float] = {}
         self._lock = threading.Lock()
+
+    def note_backends(self, backends: Mapping[str, str]) -> None:
+        self.facts |= backends
+        if any("cuda" in backend.lower() or "tensorrt" in backend.lower() for backend in backends.values()):
+            self.facts["device"] = "cuda"
 
     def condition(self, subject: str, level: bytes, text: str) -> None:
         """A problem that lasts until it is cleared."""
@@ -90,11 +96,16 @@ class Health:
 
     def _record(self, subject: str, problem: Problem) -> None:
         cause = re.sub(r"\b\d+\b", "", problem.text)  # one cause, whichever sizes or times it mentions
+        now = time.monotonic()
         with self._lock:
+            if cause in self._logged:
+                worth_a_line = subject not in self._problems and now - self._logged[cause] > _RELAPSE_S
+            else:
+                worth_a_line = len(self._logged) < _MAX_CAUSES_LOGGED
             self._problems[subject] = problem
-            if cause in self._logged or len(self._logged) >= _MAX_CAUSES_LOGGED or self._neighbours.stopping.is_set():
+            if not worth_a_line or self._neighbours.stopping.is_set():
                 return
-            self._logged.add(cause)
+            self._logged[cause] = now
         if problem.level == ERROR:
             self._logger.error(problem.text)
         else:

@@ -22,6 +22,8 @@ from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, FAULT
 from stitch_inferencer_ros.nodes.interface import Service, Topic
 from stitch_inferencer_ros.runtime.threads import limit_threads
 
+COMMON_SECTIONS = ("node.autostart", "node.stale_after_s")
+
 _TICK_S = 0.1
 _FAREWELL = Duration(seconds=0.5)
 
@@ -140,6 +142,7 @@ class BaseNode(LifecycleNode):
         self.active = True
         self.meter.last_received = time.monotonic()
         self.connect()
+        self.get_logger().info(f"active, on the {self.health.facts['device']} device")
         return self._enter("active")
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:

@@ -36,11 +36,13 @@ def serve(node: Node, service: Service, handle: Handler, health: Health, is_acti
 
 async def result_of(node: Node, job: Future[T]) -> T:
     """Waits for a job on another thread."""
-    finished = rclpy.task.Future(executor=node.executor)
+    executor = node.executor
+    assert executor
+    finished: Any = rclpy.task.Future(executor=executor)
 
     def resume(_: Future[T]) -> None:
         finished.set_result(None)
-        node.executor.wake()
+        executor.wake()
 
     job.add_done_callback(resume)
     await finished

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Image, Mask, size_of
-from stitch_inferencer_ros.frames import BORDER
+from stitch_inferencer_ros.frames import TISSUE
 from stitch_inferencer_ros.inference.legend import Legend
 from stitch_inferencer_ros.media.drawing import overlay
 from stitch_inferencer_ros.nodes.base.inlet import Inlet
@@ -52,4 +52,4 @@ def _tool_free(image: Image, view: View) -> Image:
     """The ROI holds it already, which saves a third image on the wire."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     remembered = cv2.warpPerspective(view.roi, view.frame_to_roi, size_of(image), flags=flags)
-    return cv2.copyTo(remembered, (view.mask > BORDER).astype(np.uint8), image.copy())
+    return cv2.copyTo(remembered, (view.mask != TISSUE).astype(np.uint8), image.copy())

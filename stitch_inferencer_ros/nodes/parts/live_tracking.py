@@ -44,7 +44,7 @@ class LiveTracking:
         target_id = self._tracking.add(box, frame.view if frame else None, target_id)
         if self._session is None:
             self._added_blind[target_id] = box
-        self._health.facts |= self._tracking.backends
+        self._health.note_backends(self._tracking.backends)
         return target_id
 
     def remove(self, target_id: int) -> None:

@@ -1,6 +1,7 @@
 """Gives each of the left eye's targets a partner in the right eye's node. Use it from one thread."""
 
 import contextlib
+import secrets
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from stitch_inferencer_ros.nodes.parts.clients import TargetClient
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES
 from stitch_inferencer_ros.targets import Box, Target, TargetState
 
+_SPARE_IDS = 2**31  # far from those that the left eye will assign
 _IN_FLIGHT_S = 1.0  # of stream time
 
 
@@ -35,6 +37,11 @@ class Partners:
         self._right, self._health, self._min_depth_m = right, health, min_depth_m
         self._partners: dict[int, _Partner] = {}
         self._pairs_to_retry: dict[int, int] = {}
+
+    @property
+    def left_ids(self) -> frozenset[int]:
+        """Safe from any thread."""
+        return frozenset(self._partners)
 
     def right_targets(self, rig: Rig, left: Eye, right: Eye) -> tuple[Target, ...] | None:
         """The partners in this pair, under their left ids. None if the right eye tracked it before one was added."""
@@ -83,7 +90,7 @@ class Partners:
         try:
             return self._right.add(box, wanted_id, sequence)
         except InputError:  # ids are never reused; any other reason is raised again
-            return self._right.add(box, 0, sequence)
+            return self._right.add(box, _SPARE_IDS + secrets.randbits(31), sequence)
 
 
 def _map_of(eye: Eye) -> tuple[int, int]:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sensor_msgs.msg import CameraInfo
 
+from stitch_inferencer_ros.arrays import Size
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.inference.tracking import check_box
 from stitch_inferencer_ros.media.messages import Message
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.media.points import read_points
-from stitch_inferencer_ros.media.sources import open_source
+from stitch_inferencer_ros.media.sources import Source, open_source
 from stitch_inferencer_ros.media.stereo_sources import EYES, StereoSource, open_stereo_source
 from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, REPLAYED_MASK, Topic
 from stitch_inferencer_ros.nodes.items import messages
@@ -33,29 +34,36 @@ class Recording:
     def __init__(self, config: Config) -> None:
         replay = config.node.replay
         masks = Path(replay.masks) if replay.masks else None
-        self._source: Any
+        self._source: Source | StereoSource
+        self.eyes: tuple[str, ...]
         if replay.right or replay.stack:
             self._source = open_stereo_source(replay.input, config, replay.topic, replay.right, replay.stack, masks)
-            self.eyes, first = EYES, self._source.left
-            self._infos = [info and _camera_info(info) for info in self._source.camera_infos()]
+            self.eyes, first_eye, infos = EYES, self._source.left, self._source.camera_infos()
         else:
             self._source = open_source(replay.input, config, replay.topic, masks)
-            self.eyes, first = ("",), self._source
-            self._infos = [None]
-        self.frame_rate_hz: float = first.frame_rate_hz
-        self.points: list[Box] = read_points(Path(replay.points)) if replay.points else []
-        frame_size = first.first_size
-        with naming(replay.points):
-            for box in self.points:
-                check_box(box, frame_size)
+            self.eyes, first_eye, infos = ("",), self._source, [None]
+        self._infos = [_camera_info(info) if info else None for info in infos]
+        self.frame_rate_hz = first_eye.frame_rate_hz
+        self.points = _points(replay.points, first_eye.first_size)
 
     def __iter__(self) -> Iterator[Moment]:
         for step in self._source:
-            frames = step if isinstance(self._source, StereoSource) else (step,)
-            eyes = [
-                (eye, frame, info) for eye, frame, info in zip(self.eyes, frames, self._infos, strict=True) if frame
+            frames = [step] if isinstance(step, Frame) else list(step)
+            sent = [
+                message
+                for eye, frame, info in zip(self.eyes, frames, self._infos, strict=True)
+                if frame
+                for message in _messages(eye, frame, info)
             ]
-            yield Moment(eyes[0][1].stamp_ns, [message for eye in eyes for message in _messages(*eye)])
+            yield Moment(next(frame.stamp_ns for frame in frames if frame), sent)
+
+
+def _points(file: str, frame_size: Size) -> list[Box]:
+    boxes = read_points(Path(file)) if file else []
+    with naming(file):
+        for box in boxes:
+            check_box(box, frame_size)
+    return boxes
 
 
 def _messages(eye: str, frame: Frame, info: Message | None) -> Iterator[tuple[Topic, Message]]:
