@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
 from stitch_inferencer_ros.inference.stereo.triangulation import lost
 from stitch_inferencer_ros.media.drawing import overlay
@@ -60,7 +61,7 @@ class EyeOutputs:
             self._panorama_time_s = result.view.placement.time_s
 
     def _describe(self, outcome: str) -> None:
-        job, source = self._job, self._eye.source
+        job, (_, source, pipeline) = self._job, self._eye
         named = {
             "recording": source.path,
             "topic": source.recording.topic,
@@ -68,8 +69,14 @@ class EyeOutputs:
             "masks": job.masks,
             "points": job.points,
         }
-        inputs = {name: str(value) if value else None for name, value in named.items()}
-        self.folder.describe(job.config, inputs, self._eye.pipeline.backends, outcome)
+        facts = {
+            "package_version": __version__,
+            "outcome": outcome,
+            "inputs": {name: str(value) if value else None for name, value in named.items()},
+            "config": pipeline.config.model_dump(mode="json"),
+            "backends": pipeline.backends,
+        }
+        self.folder.describe(facts)
 
 
 class Outputs:

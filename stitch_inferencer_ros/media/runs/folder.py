@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.arrays import Image, Mask
-from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.frames import PORT, TOOL
 from stitch_inferencer_ros.media.images import write_image
 from stitch_inferencer_ros.media.naming import naming
@@ -37,7 +35,8 @@ class RunFolder:
     def add(self, result: Result, overlay: Image) -> None:
         """The row comes last, so a frame that has a row has all its files."""
         for kind in self._kinds:
-            write_image(self.path / kind / f"{result.view.placement.sequence:06d}.png", _image_of(kind, result))
+            if (image := _image_of(kind, result)) is not None:
+                write_image(self.path / kind / f"{result.view.placement.sequence:06d}.png", image)
         self._overlay.write(overlay)
         self._rows.write(frame_row(result))
         self.summary.add(result)
@@ -45,17 +44,9 @@ class RunFolder:
     def write_panorama(self, panorama: Image) -> None:
         write_image(self.path / PANORAMA, panorama)
 
-    def describe(self, config: Config, inputs: Mapping[str, Any], backends: Mapping[str, str], outcome: str) -> None:
+    def describe(self, facts: Mapping[str, Any]) -> None:
         """Writes run.json, in one step, so that a reader never finds half of it."""
-        description = {
-            "format_version": FORMAT_VERSION,
-            "package_version": __version__,
-            "outcome": outcome,
-            "inputs": inputs,
-            "config": config.model_dump(mode="json"),
-            "backends": backends,
-            "summary": self.summary.as_json(),
-        }
+        description = {"format_version": FORMAT_VERSION, **facts, "summary": self.summary.as_json()}
         draft = self.path / f".{RUN}"
         with naming(self.path / RUN):
             draft.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
@@ -66,8 +57,13 @@ class RunFolder:
             self._overlay.close()
 
 
-def _image_of(kind: str, result: Result) -> Image | Mask:
+def _image_of(kind: str, result: Result) -> Image | Mask | None:
     if kind == "tool_masks":
         return ((result.view.mask == TOOL) | (result.view.mask == PORT)).astype(np.uint8) * 255
-    images = {"tool_free": result.tool_free, "roi": result.view.roi, "frames": result.frame.image}
-    return result.labels if kind == "labels" and result.labels is not None else images[kind]
+    images = {
+        "tool_free": result.tool_free,
+        "roi": result.view.roi,
+        "labels": result.labels,
+        "frames": result.frame.image,
+    }
+    return images[kind]
