@@ -57,11 +57,12 @@ def interface_row(entry: Topic | Service) -> list[str]:
 
 def print_launch_arguments() -> None:
     print("## Launch arguments\n")
-    shared = {
-        name: one for name, one in ARGUMENTS["mono"].items() if all(one in each.values() for each in ARGUMENTS.values())
-    }
-    groups = {f"{kind}.launch.py": {n: a for n, a in own.items() if n not in shared} for kind, own in ARGUMENTS.items()}
-    for title, arguments in {**groups, "Every launch file": shared}.items():
+    mono, *others = ARGUMENTS.values()
+    shared = {name: argument for name, argument in mono.items() if all(argument == other.get(name) for other in others)}
+    groups = {"Every launch file": shared}
+    for kind, arguments in ARGUMENTS.items():
+        groups[f"{kind}.launch.py"] = {name: arguments[name] for name in arguments if name not in shared}
+    for title, arguments in groups.items():
         print(f"### {title}\n")
         rows = [
             [f"`{name}`", code(argument.default), code(argument.setting), argument.description]
@@ -87,10 +88,8 @@ def print_settings() -> None:
 def allowed(field: FieldInfo) -> str:
     if get_origin(field.annotation) is Literal:
         return ", ".join(code(choice or '""') for choice in get_args(field.annotation))
-    rules = [
-        (sign, getattr(rule, name)) for rule in field.metadata for name, sign in BOUNDS.items() if hasattr(rule, name)
-    ]
-    return ", ".join(f"{sign} {bound:g}" for sign, bound in rules)
+    bounds = {name: getattr(rule, name) for rule in field.metadata for name in BOUNDS if hasattr(rule, name)}
+    return ", ".join(f"{BOUNDS[name]} {bound:g}" for name, bound in bounds.items())
 
 
 def code(text: str) -> str:

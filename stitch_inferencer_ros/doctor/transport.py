@@ -31,15 +31,15 @@ def check_profile() -> Iterator[Finding]:
         yield _check_users_profile(variable, Path(file))
 
 
-def check_shared_memory(folder: Path = _SHARED_MEMORY) -> Iterator[Finding]:
-    if not folder.is_dir():
+def check_shared_memory() -> Iterator[Finding]:
+    if not _SHARED_MEMORY.is_dir():
         return
-    free_mib = shutil.disk_usage(folder).free // MIB
+    free_mib = shutil.disk_usage(_SHARED_MEMORY).free // MIB
     segment_mib = _segment_bytes(shipped_profile()) // MIB
     remedy = "In Docker, add --ipc=host or --shm-size=2g. `fastdds shm clean` frees what killed processes left."
     for graph, processes in _PROCESSES.items():
         if free_mib < processes * segment_mib:
-            text = f"{folder} has {free_mib} MiB free, and the {graph} graph needs {processes * segment_mib}"
+            text = f"{_SHARED_MEMORY} has {free_mib} MiB free, and the {graph} graph needs {processes * segment_mib}"
             yield Finding(Level.WARN, "shared memory", text, remedy)
             return
     yield Finding(Level.OK, "shared memory", f"{free_mib} MiB free")

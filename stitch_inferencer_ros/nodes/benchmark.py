@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from typing import Final
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE, Figures, Spread, WarmUp
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Eyes, Workload
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
-from stitch_inferencer_ros.nodes.client import Client, private_graph
+from stitch_inferencer_ros.nodes.client import PATIENCE_S, Client, private_graph
 from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS, HOMOGRAPHY, TARGETS, TARGETS_3D
 
 _SETTLE_S: Final = 1.5  # for the last results, and for diagnostics that include them
-_WARM_UP_WAIT_S: Final = 5.0  # bounded, since a tracker that works in batches answers no frame by itself
+_RESULT_WAIT_S: Final = 5.0  # bounded, since a tracker that works in batches answers no frame by itself
 _TIMED: Final = ("hop", "work", "send")  # what the nodes' diagnostics have percentiles of
 _MEMORY_EVERY: Final = 10
 
@@ -26,6 +27,7 @@ class Stopwatch:
         self.last_result_s = 0.0
         self._client = client
         self._sent_s: dict[int, float] = {}
+        self._last_stamp_ns = 0
         client.listen(TARGETS_3D if len(client.eyes) > 1 else TARGETS, self._take_result)
         client.listen(HOMOGRAPHY.under(client.eyes[0]), self._take_homography)
 
@@ -39,17 +41,18 @@ class Stopwatch:
         self._sent_s[eyes[0].stamp_ns] = time.perf_counter()
         self._client.send(eyes)
 
-    def send_and_wait(self, eyes: Eyes) -> None:
-        self.send(eyes)
-        self._client.spin(_WARM_UP_WAIT_S, lambda: eyes[0].stamp_ns not in self._sent_s)
+    def wait_for(self, eyes: Eyes) -> None:
+        """Until this frame has its result, or a later one has, which means that it was dropped."""
+        self._client.spin(_RESULT_WAIT_S, lambda: self._last_stamp_ns >= eyes[0].stamp_ns)
 
     def reset(self) -> None:
-        self.latencies_ms, self.lost_frames = [], 0
+        self.latencies_ms, self.lost_frames, self._last_stamp_ns = [], 0, 0
         self._sent_s.clear()
 
     def _take_result(self, targets: Message) -> None:
-        if not targets.stale and (sent_s := self._sent_s.pop(stamp_ns_of(targets.header), None)):
-            self.last_result_s = time.perf_counter()
+        stamp_ns = stamp_ns_of(targets.header)
+        if not targets.stale and (sent_s := self._sent_s.pop(stamp_ns, None)):
+            self.last_result_s, self._last_stamp_ns = time.perf_counter(), stamp_ns
             self.latencies_ms.append(1000 * (self.last_result_s - sent_s))
 
     def _take_homography(self, homography: Message) -> None:
@@ -68,7 +71,7 @@ class NodeReports:
         stages = {}
         for node in nodes:
             values = self._values.get(node, {})
-            for timed in (*_TIMED, "segment.work"):
+            for timed in (*_TIMED, "segmentation.work"):
                 if f"{timed}_p50_ms" in values:
                     stages[f"{node} {timed}"] = Spread(*(float(values[f"{timed}_p{rank}_ms"]) for rank in (50, 95, 99)))
         return stages
@@ -84,6 +87,7 @@ class NodeReports:
 
 def bench_live(config: Config, workload: Workload, rate_hz: float, one_process: bool) -> Figures:
     clip = Clip(workload)
+    config = changed(config, {"node.stale_after_s": PATIENCE_S})  # pauses between the phases are no fault
     start_s = time.perf_counter()
     graph = private_graph(config, stereo=workload.stereo, masks_given=workload.masks_given, one_process=one_process)
     with graph as client:
@@ -93,7 +97,8 @@ def bench_live(config: Config, workload: Workload, rate_hz: float, one_process: 
         for box in workload.boxes():
             client.add_target(box)
         for eyes in clip.play(1, WARM_UP_FRAMES - 1):
-            stopwatch.send_and_wait(eyes)
+            stopwatch.send(eyes)
+            stopwatch.wait_for(eyes)
         warm_up = WarmUp(start_up_s, Spread.of(stopwatch.latencies_ms))
 
         stopwatch.reset()

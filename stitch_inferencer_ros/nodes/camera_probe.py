@@ -49,9 +49,11 @@ def listen_to(topics: Sequence[str]) -> list[Heard]:
     cameras = [Heard(name, camera_info_beside(name)) for name in names]
     os.environ.update(dds_environment())
     rclpy.init(args=[])
+    node = rclpy.create_node(f"stitch_doctor_{os.getpid()}")
     try:
-        _listen(rclpy.create_node(f"stitch_doctor_{os.getpid()}"), cameras)
+        _listen(node, cameras)
     finally:
+        node.destroy_node()
         rclpy.try_shutdown()
     return cameras
 

@@ -129,10 +129,12 @@ def private_graph(config: Config, *, stereo: bool, masks_given: bool, one_proces
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the nodes are stopped then too
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    node = rclpy.create_node("client", namespace=namespace)
     try:
         with Launcher(describe_graph("stereo" if stereo else "mono", arguments)) as launcher:
-            yield Client(rclpy.create_node("client", namespace=namespace), launcher, eyes)
+            yield Client(node, launcher, eyes)
     finally:
+        node.destroy_node()  # or its shared memory would stay behind
         rclpy.shutdown()
 
 

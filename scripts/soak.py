@@ -1,0 +1,89 @@
+"""Two hours of video through the live graph, with dropouts and bag loops. Memory and latency must not grow."""
+
+import statistics
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import typer
+
+from stitch_inferencer_ros.cli.options import SetOption, make_config
+from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE
+from stitch_inferencer_ros.evaluation.benchmark.workload import Clip, Eyes, Workload
+from stitch_inferencer_ros.media.phantom import write_segmenter
+from stitch_inferencer_ros.nodes.benchmark import Stopwatch
+from stitch_inferencer_ros.nodes.client import Client, private_graph
+from stitch_inferencer_ros.nodes.interface import CLEAR_TARGETS, OVERLAY, PANORAMA
+
+WORKLOAD = Workload(size=(160, 120), frames=600, targets=3, masks_given=True, stereo=False)
+LOOPS = 10  # the first is the warm-up, and the second is what the last is held to
+DROPOUT_EVERY, DROPOUT_FRAMES = 300, 15
+CAMERA_PAUSE_S = 1.0  # between loops; long enough for the watchdogs to fire
+MAX_GROWTH = 0.10
+MIN_PLACED_SHARE = 0.8
+
+
+class Loop(NamedTuple):
+    placed_share: float
+    measures: dict[str, float]
+
+
+def soak(frames: Annotated[int, typer.Option(min=1000)] = 180_000, assignments: SetOption = None) -> None:
+    clip, loops = Clip(WORKLOAD), []
+    with TemporaryDirectory() as folder:
+        model = write_segmenter(Path(folder, "organs.onnx"), input_size=(64, 48))
+        config = make_config(None, None, assignments, None, {"segmentation.model": str(model)})
+        with private_graph(config, stereo=False, masks_given=True) as client:
+            stopwatch = Stopwatch(client)
+            for topic in (OVERLAY, PANORAMA):  # they are made only while somebody listens
+                client.listen(topic, lambda _: None)
+            start_s = time.monotonic()
+            for number in range(1, LOOPS + 1):
+                loop = play_loop(client, stopwatch, clip, frames // LOOPS)
+                measures = ", ".join(f"{name} {value:.1f}" for name, value in loop.measures.items())
+                elapsed_s = time.monotonic() - start_s
+                print(f"loop {number} at {elapsed_s:.0f} s: {loop.placed_share:.0%} placed, {measures}", flush=True)
+                loops.append(loop)
+    raise typer.Exit(0 if passes(loops) else 1)
+
+
+def play_loop(client: Client, stopwatch: Stopwatch, clip: Clip, frames: int) -> Loop:
+    """The stamps begin again, as a bag's do, which starts a new epoch."""
+    previous = next(clip.play(0, 1))
+    stopwatch.reset()
+    stopwatch.begin(previous)
+    client.call(CLEAR_TARGETS)
+    for box in WORKLOAD.boxes():
+        client.add_target(box)
+    for index, eyes in enumerate(clip.play(1, frames - 1), 1):
+        stopwatch.send(blacked_out(eyes) if index % DROPOUT_EVERY >= DROPOUT_EVERY - DROPOUT_FRAMES else eyes)
+        if index > 1:
+            stopwatch.wait_for(previous)  # two frames in flight keep the stitcher busy
+        previous = eyes
+    client.spin(CAMERA_PAUSE_S)
+    memory = {f"{node} MB": size / MEGABYTE for node, size in client.memory_bytes().items()}
+    placed_share = (len(stopwatch.latencies_ms) - stopwatch.lost_frames) / frames
+    return Loop(placed_share, {"median latency ms": statistics.median(stopwatch.latencies_ms), **memory})
+
+
+def blacked_out(eyes: Eyes) -> Eyes:
+    return tuple(replace(frame, image=np.zeros_like(frame.image)) for frame in eyes)
+
+
+def passes(loops: list[Loop]) -> bool:
+    early, last = loops[1].measures, loops[-1].measures
+    verdicts = {
+        f"{name} {last[name] / early[name] - 1:+.1%}": last[name] <= (1 + MAX_GROWTH) * early[name] for name in early
+    }
+    worst_share = min(loop.placed_share for loop in loops)
+    verdicts[f"at least {worst_share:.0%} of each loop placed"] = worst_share >= MIN_PLACED_SHARE
+    for text, passed in verdicts.items():
+        print("ok  " if passed else "FAIL", text)
+    return all(verdicts.values())
+
+
+if __name__ == "__main__":
+    typer.run(soak)

@@ -1,0 +1,60 @@
+import json
+import subprocess
+from itertools import pairwise
+
+import pytest
+
+from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Workload
+from stitch_inferencer_ros.nodes.availability import why_no_ros
+from support.command import COMMAND, command
+
+SMALL = ["--size", "240x180", "--frames", "8", "--targets", "2", "--masks-given"]
+
+
+def assert_measured(report):
+    for spread in (report["end_to_end_ms"], report["warm_up"]["end_to_end_ms"], *report["stages_ms"].values()):
+        assert 0 <= spread["p50"] <= spread["p95"] <= spread["p99"]
+    assert report["frames_per_s"] > 0
+    assert report["lost_frames"] == 0
+    assert report["backends"]["aligner"] == "opencv on cpu"
+    assert report["hardware"]["cores"] >= 1
+    assert all(size_mb > 20 for size_mb in report["peak_memory_mb"].values())
+
+
+@pytest.mark.parametrize("eyes", [[], ["--stereo"]])
+def test_offline_figures_come_as_a_table_and_as_json(tmp_path, eyes):
+    ended = command("bench", *SMALL, *eyes, "--json", tmp_path / "figures.json")
+
+    report = json.loads((tmp_path / "figures.json").read_text())
+    assert_measured(report)
+    assert list(report["stages_ms"]) == ["mask", "stitch", "segment", "track"]
+    assert report["stages_ms"]["stitch"]["p50"] < report["end_to_end_ms"]["p50"]
+    assert f"{report['end_to_end_ms']['p95']:.1f}" in ended.out
+
+
+@pytest.mark.skipif(bool(why_no_ros()), reason=why_no_ros())
+def test_live_figures_have_each_hop_and_each_nodes_memory(tmp_path):
+    subprocess.run([*COMMAND, "bench", *SMALL, "--live", "--rate", "10", "--json", tmp_path / "f.json"], check=True)
+
+    report = json.loads((tmp_path / "f.json").read_text())
+    nodes = ["mask_node", "stitch_node", "inference_node"]
+    assert_measured(report)
+    assert list(report["peak_memory_mb"]) == nodes
+    assert {f"{node} {part}" for node in nodes for part in ("hop", "work")} <= set(report["stages_ms"])
+    assert report["frames_per_s"] <= 10
+
+
+@pytest.mark.parametrize("size", ["large", "10x10", "99999x99999"])
+def test_a_bad_size_is_refused(size):
+    ended = command("bench", "--size", size)
+    assert ended.status == 2
+    assert f"--size {size}" in ended.err
+
+
+def test_the_clip_turns_round_while_its_stamps_run_on():
+    clip = Clip(Workload((96, 96), frames=0, targets=0, masks_given=False, stereo=False))
+    frames = [frame for (frame,) in clip.play(0, 3 * WARM_UP_FRAMES)]
+
+    assert frames[WARM_UP_FRAMES].image is frames[WARM_UP_FRAMES - 2].image
+    steps_ns = [later.stamp_ns - frame.stamp_ns for frame, later in pairwise(frames)]
+    assert steps_ns == pytest.approx([1e9 / 30] * len(steps_ns), abs=3)

@@ -1,0 +1,55 @@
+from types import SimpleNamespace
+
+import pytest
+
+from stitch_inferencer_ros.doctor.finding import Level
+from stitch_inferencer_ros.doctor.transport import MIB, check_shared_memory
+from stitch_inferencer_ros.nodes.dds import PROFILE_VARIABLES, shipped_profile
+from support.command import command
+
+
+@pytest.fixture(autouse=True)
+def no_profile_chosen(monkeypatch):
+    for variable in PROFILE_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)
+
+
+def test_a_sound_install_passes_and_every_shortfall_has_a_remedy(tmp_path, monkeypatch):
+    (tmp_path / "aliked-n16.pth").touch()
+    monkeypatch.setenv("STITCH_INFERENCER_WEIGHTS", str(tmp_path))
+    ended = command("doctor")
+
+    assert ended.status == 0
+    assert f"OK    weights: {tmp_path / 'aliked-n16.pth'}" in ended.out
+    assert "NOTE  weights: no aliked_lightglue.pth" in ended.out
+    lines = ended.out.splitlines()
+    assert all("->" in lines[index + 1] for index, line in enumerate(lines) if line.startswith(("NOTE", "WARN")))
+
+
+@pytest.mark.parametrize(
+    ("content", "level", "status"),
+    [
+        (shipped_profile().read_text(), "OK  ", 0),
+        ("<profiles/>", "WARN", 0),
+        ("<profiles", "FAIL", 1),
+        (None, "FAIL", 1),
+    ],
+    ids=["ours", "no segment", "broken", "missing"],
+)
+def test_the_users_dds_profile_is_judged(tmp_path, monkeypatch, content, level, status):
+    file = tmp_path / "dds.xml"
+    if content:
+        file.write_text(content)
+    monkeypatch.setenv(PROFILE_VARIABLES[0], str(file))
+    ended = command("doctor")
+
+    assert ended.status == status
+    assert f"{level}  DDS profile: {file}" in ended.out
+
+
+def test_dockers_default_shared_memory_is_too_small(monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=64 * MIB))
+    (finding,) = check_shared_memory()
+
+    assert finding.level is Level.WARN
+    assert "--shm-size" in finding.remedy

@@ -1,0 +1,75 @@
+import itertools
+import threading
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+import rclpy
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, Image
+
+from stitch_inferencer_ros.doctor.camera import check_cameras
+from stitch_inferencer_ros.doctor.finding import Level
+from stitch_inferencer_ros.media.phantom import StereoPhantom
+from support.ros import FRAME_NS, image_message
+from support.stereo import camera_infos
+
+SIZE = (160, 120)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cameras():
+    """A calibrated best-effort pair, and a camera with no stamps and an example calibration."""
+    context = rclpy.Context()
+    context.init(args=[])
+    node, stop = rclpy.create_node("cameras", context=context), threading.Event()
+    left, right = (CameraInfo(**vars(info)) for info in camera_infos(StereoPhantom(SIZE)))
+    infos = {"/rig/left": left, "/rig/right": right, "/sloppy": CameraInfo(width=320, height=240)}
+    images = {name: node.create_publisher(Image, f"{name}/image_raw", qos_profile_sensor_data) for name in infos}
+    calibrations = {name: node.create_publisher(CameraInfo, f"{name}/camera_info", 1) for name in infos}
+
+    def publish():
+        picture = np.zeros((SIZE[1], SIZE[0], 3), np.uint8)
+        for stamp_ns in itertools.takewhile(lambda _: not stop.wait(0.03), itertools.count(10**9, FRAME_NS)):
+            for name, stamp in zip(infos, (stamp_ns, stamp_ns + 10**7, 0), strict=True):
+                images[name].publish(image_message(picture, stamp, "bgr8"))
+                calibrations[name].publish(infos[name])
+
+    thread = threading.Thread(target=publish)
+    thread.start()
+    yield
+    stop.set()
+    thread.join()
+    node.destroy_node()
+    context.shutdown()
+
+
+def findings_of(*topics):
+    return {finding.subject: finding for finding in check_cameras(topics)}
+
+
+def test_a_good_pair():
+    found = findings_of("rig/left/image_raw", "/rig/right/image_raw")
+
+    assert "best effort" in found["/rig/left/image_raw"].text
+    assert found["encoding"].text == "bgr8, 160 x 120"
+    assert "Hz" in found["rate"].text
+    assert found["pairing"].text.endswith("10.0 ms apart")
+    assert found["calibration"].text == "a baseline of 5.00 mm"
+    assert "stamps" not in found
+
+
+def test_missing_stamps_and_an_example_calibration_are_pointed_out():
+    found = findings_of("/sloppy/image_raw")
+
+    assert found["stamps"].level is found["calibration"].level is Level.WARN
+    assert "320 x 240" in found["calibration"].text
+
+
+def test_a_wrong_name_gets_the_right_ones():
+    (finding,) = check_cameras(["/rig/image_raw"])
+
+    assert finding.level is Level.FAIL
+    assert "/rig/left/image_raw" in finding.remedy

@@ -1,0 +1,66 @@
+"""The files beside the code: config/, msg/ and package.xml."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from stitch_inferencer_ros import __version__, frames
+from stitch_inferencer_ros.config import load_config
+from stitch_inferencer_ros.nodes.graph import describe_graph
+from stitch_inferencer_ros.share import share_folder
+from stitch_inferencer_ros.targets import TargetState
+from stitch_inferencer_ros.views import Status
+
+SHARE = share_folder()
+each_parameter_file = pytest.mark.parametrize("name", ["default", "paper", "dvrk", "surgt"])
+
+
+@each_parameter_file
+def test_the_nodes_and_the_command_read_a_parameter_file_alike(name):
+    file = SHARE / "config" / f"{name}.yaml"
+    stereo_node = describe_graph("stereo", {"config": str(file)})[-1].nodes[0]
+    settings = {key: text for key, text in stereo_node.settings.items() if key != "runtime.threads"}
+
+    assert load_config(settings=settings) == load_config(file)
+    assert load_config(file).preset == ("paper" if name == "paper" else "default")
+
+
+@each_parameter_file
+def test_commented_out_settings_exist_and_show_their_real_values(name, tmp_path):
+    file = SHARE / "config" / f"{name}.yaml"
+    text, count = re.subn(r"(?m)^( +)# ", r"\1", file.read_text())
+    (tmp_path / "all.yaml").write_text(text)
+
+    assert count
+    assert load_config(tmp_path / "all.yaml") == load_config(file)
+
+
+def test_rviz_shows_topics_that_the_stereo_graph_publishes():
+    host = pytest.importorskip("stitch_inferencer_ros.nodes.host")
+    nodes = [node for process in describe_graph("stereo", {}) for node in process.nodes]
+    published = {f"{node.namespace}/{topic.name}" for node in nodes for topic in host.node_class(node.name).PUBLISHES}
+    displays = yaml.safe_load((SHARE / "config" / "stitch.rviz").read_text())["Visualization Manager"]["Displays"]
+    shown = {display["Topic"]["Value"] for display in displays if "Topic" in display}
+
+    assert "/stitch/markers" in shown
+    assert shown <= published
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Homography", {status.name: value for value, status in enumerate(Status)}),
+        ("Target", {state.name: value for value, state in enumerate(TargetState)}),
+        ("Target3D", {state.name: value for value, state in enumerate(TargetState)}),
+        ("MaskedFrame", {name: getattr(frames, name) for name in ("TISSUE", "BORDER", "PORT", "TOOL")}),
+    ],
+)
+def test_the_messages_constants_are_the_librarys(message, expected):
+    constants = re.findall(r"(?m)^uint8 (\w+)=(\d+)", (SHARE / "msg" / f"{message}.msg").read_text())
+    assert {name: int(value) for name, value in constants} == expected
+
+
+def test_colcon_and_pip_state_one_version():
+    assert ElementTree.parse(SHARE / "package.xml").findtext("version") == __version__
