@@ -5,6 +5,10 @@ BIN := $(VENV)/bin
 
 # Left by the ROS wheels of another environment, this would keep ours from finding their libraries.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+# .venv has a ROS of its own, which a sourced one must not mix with.
+ifdef ROS_DISTRO
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION ROS_DISTRO
+endif
 
 .PHONY: demo test lint format reference soak clean
 
