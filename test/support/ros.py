@@ -132,7 +132,8 @@ class Graph:
         return self.process.wait(DEADLINE_S)
 
     def process_of(self, node):
-        return next(child for child in psutil.Process(self.process.pid).children() if node in child.cmdline())
+        children = psutil.Process(self.process.pid).children()
+        return next(child for child in children if any(Path(word).name == node for word in child.cmdline()))
 
     def listen(self, topic, kind, qos=1000, matched=True, **options):
         inbox = Inbox()
