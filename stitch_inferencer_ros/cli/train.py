@@ -12,6 +12,7 @@ from typer import Argument, Option
 from stitch_inferencer_ros.cli.interrupts import Interrupts
 from stitch_inferencer_ros.cli.options import DeviceOption, make_config
 from stitch_inferencer_ros.cli.progress import with_progress
+from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, TOOL_RECIPES, Recipe
@@ -34,6 +35,7 @@ InputSize = Annotated[
 LearningRate = Annotated[float | None, Option(min=0, help="Default: the preset's.")]
 Pretrained = Annotated[bool, Option(help="Start from the encoder's ImageNet weights, fetched from Hugging Face.")]
 Seed = Annotated[int, Option(min=0, help="Of the first weights and the augmentation.")]
+Threads = Annotated[int, Option(help="CPU threads for the network. With 0, one per core, up to eight.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint in the output folder.")]
 
 
@@ -52,15 +54,17 @@ def tools(
     learning_rate: LearningRate = None,
     pretrained: Pretrained = True,
     seed: Seed = 0,
-    resume: Resume = False,
+    resume: Threads = Annotated[int, Option(help="CPU threads for the network. With 0, one per core, up to eight.")]
+Resume = False,
     device: DeviceOption = None,
+    threads: Threads = 0,
 ) -> None:
     """Train a network for mask.tools.model or mask.port.model. Masks are non-zero on the tool or port."""
     from stitch_inferencer_ros.training.tasks import tools_task
 
     changes = {"steps": steps, "batch_size": batch_size, "input_size": input_size, "learning_rate": learning_rate}
     recipe = _recipe(TOOL_RECIPES, preset, changes | {"pretrained": pretrained, "seed": seed})
-    _train(lambda: tools_task(data, val, recipe, ports, scratch=out), recipe, out, resume, device)
+    _train(lambda: tools_task(data, val, recipe, ports, scratch=out), recipe, out, resume, _runtime(device, threads))
     print(f"Use it with --set mask.{'port' if ports else 'tools'}.model={out / MODEL}")
 
 
@@ -80,8 +84,10 @@ def anatomy(
     learning_rate: LearningRate = None,
     pretrained: Pretrained = True,
     seed: Seed = 0,
-    resume: Resume = False,
+    resume: Threads = Annotated[int, Option(help="CPU threads for the network. With 0, one per core, up to eight.")]
+Resume = False,
     device: DeviceOption = None,
+    threads: Threads = 0,
 ) -> None:
     """Train a segmenter for --model. Labels are class indices, 255 unlabelled; or DATA is CholecSeg8k."""
     from stitch_inferencer_ros.training.tasks import anatomy_task
@@ -91,7 +97,7 @@ def anatomy(
     changes = {"steps": steps, "batch_size": batch_size, "input_size": input_size, "learning_rate": learning_rate}
     recipe = _recipe(ANATOMY_RECIPES, preset, changes | {"pretrained": pretrained, "seed": seed})
     names = [name.strip() for name in class_names.split(",")] if class_names else []
-    _train(lambda: anatomy_task(data, val, fold, names, recipe, scratch=out), recipe, out, resume, device)
+    _train(lambda: anatomy_task(data, val, fold, names, recipe, scratch=out), recipe, out, resume, _runtime(device, threads))
     print(f"Use it with --model {out / MODEL}")
 
 
@@ -104,13 +110,17 @@ def _recipe(presets: Mapping[str, Recipe], preset: str, changes: Mapping[str, An
     return recipe
 
 
-def _train(read_task: Callable[[], "Task"], recipe: Recipe, out: Path, resume: bool, device_name: str | None) -> None:
+def _runtime(device: str | None, threads: int) -> RuntimeConfig:
+    return make_config(None, None, None, device, extra={"runtime.threads": threads}).runtime
+
+
+def _train(read_task: Callable[[], "Task"], recipe: Recipe, out: Path, resume: bool, runtime: RuntimeConfig) -> None:
     from stitch_inferencer_ros.runtime.devices import require, torch_device
 
     _prepare_folder(out, resume)
     task = read_task()
     require("segmentation_models_pytorch", "train")
-    device = torch_device(make_config(None, None, None, device_name).runtime, "train")
+    device = torch_device(runtime, "train")
     from stitch_inferencer_ros.training.trainer import Trainer
 
     trainer = Trainer(task, recipe, device, out / CHECKPOINT)

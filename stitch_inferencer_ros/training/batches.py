@@ -35,6 +35,15 @@ def batches(task: Task, recipe: Recipe, steps: range, workers: int) -> Iterator[
     return iter(loader)
 
 
+def window(images: Tensor, labels: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """A random part of a batch, about half its area: twice as many different scenes fit in the same time."""
+    sides = np.array(labels.shape[1:])
+    height, width = kept = np.maximum(64, sides * 3 // 4 // 32 * 32)
+    top, left = rng.integers(sides - kept + 1)
+    part = np.s_[:, top : top + height, left : left + width]
+    return images[part].contiguous(), labels[part]
+
+
 def as_input(images: Tensor) -> Tensor:
     """N x H x W x 3 bytes -> N x 3 x H x W in 0-1."""
     return images.permute(0, 3, 1, 2) / 255

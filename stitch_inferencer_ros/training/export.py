@@ -1,11 +1,13 @@
 """Writes a trained network as one ONNX file."""
 
 import json
+import math
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime import quantization
@@ -17,6 +19,7 @@ INPUT = "image"
 
 def export(network: torch.nn.Module, input_size: Size, metadata: Mapping[str, object], file: Path) -> None:
     width, height = input_size
+    _replace_adaptive_pools(network)
     example = (torch.zeros(1, 3, height, width),)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer warns of shapes that are fixed anyway
         torch.onnx.export(
@@ -47,6 +50,31 @@ def quantise(file: Path, batches: Iterable[Array]) -> None:
             per_channel=True,
             reduce_range=True,  # with 7-bit weights, CPUs without VNNI do not overflow
         )
+
+
+def _replace_adaptive_pools(module: torch.nn.Module) -> None:
+    for name, child in module.named_children():
+        if isinstance(child, torch.nn.AdaptiveAvgPool2d) and isinstance(child.output_size, int):
+            setattr(module, name, _MatrixPool(child.output_size))
+        _replace_adaptive_pools(child)
+
+
+class _MatrixPool(torch.nn.Module):
+    """The same averages as two matrix products: ONNX cannot pool 16 cells into 3, as UPerNet does."""
+
+    def __init__(self, bins: int) -> None:
+        super().__init__()
+        self._bins = bins
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return self._averaging(int(features.shape[2])).T @ features @ self._averaging(int(features.shape[3]))
+
+    def _averaging(self, cells: int) -> torch.Tensor:
+        matrix = np.zeros((cells, self._bins), np.float32)
+        for index in range(self._bins):
+            start, end = index * cells // self._bins, math.ceil((index + 1) * cells / self._bins)
+            matrix[start:end, index] = 1 / (end - start)
+        return torch.from_numpy(matrix)
 
 
 class _Calibration(quantization.CalibrationDataReader):

@@ -16,9 +16,10 @@ class LightNetwork(nn.Module):
 
     def __init__(self, encoder: str, classes: int, pretrained: bool) -> None:
         super().__init__()
-        self.encoder = timm.create_model(
-            encoder, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3), drop_path_rate=0.1
-        )
+        self.encoder = timm.create_model(encoder, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3))
+        for name, weights in self.encoder.named_parameters():
+            # ImageNet's edges and textures serve as they are, and they are the slowest layers to train.
+            weights.requires_grad = not (pretrained and name.startswith(("conv1", "bn1", "layer1")))
         skip_widths = self.encoder.feature_info.channels()[::-1]  # type: ignore[union-attr, operator]
         self.context = nn.Sequential(
             _convolution(skip_widths[0], _CONTEXT_WIDTH, stride=2),

@@ -18,7 +18,7 @@ from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.runtime.loaded_model import refusing
 from stitch_inferencer_ros.runtime.model import ImageModel
-from stitch_inferencer_ros.training.batches import as_input, batches
+from stitch_inferencer_ros.training.batches import as_input, batches, window
 from stitch_inferencer_ros.training.export import export, quantise
 from stitch_inferencer_ros.training.networks import Network
 from stitch_inferencer_ros.training.recipes import Recipe
@@ -40,14 +40,14 @@ class Trainer:
         """Goes on from the checkpoint, if there is one."""
         self._task, self._recipe, self._device, self._checkpoint = task, recipe, device, checkpoint
         self._on_gpu = device.type == "cuda"
+        self._in_bfloat16 = _has_bfloat16(device)
         self.step = 0
-        resuming = checkpoint.exists()
         torch.manual_seed(recipe.seed)
-        self._network = Network(replace(recipe, pretrained=False) if resuming else recipe, task.score_maps)
+        self._network = Network(recipe, task.score_maps)
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._result = copy.deepcopy(self._network) if recipe.is_light else self._network
         self._optimiser = torch.optim.AdamW(self._network.parameters(), weight_decay=recipe.weight_decay, fused=True)
-        if resuming:
+        if checkpoint.exists():
             self._resume()
 
     def train(self) -> Iterator[Report | None]:
@@ -55,7 +55,7 @@ class Trainer:
         recipe = self._recipe
         steps_per_report = min(max(recipe.steps // 10, 10), _MAX_STEPS_PER_REPORT)
         # On a CPU the network needs every core, and takes far longer than drawing its examples.
-        workers = min(len(os.sched_getaffinity(0)), 16) if self._on_gpu else 0
+        workers = min(os.cpu_count() or 1, 16) if self._on_gpu else 0
         torch.backends.cudnn.benchmark = True
         losses = []
         for images, labels in batches(self._task, recipe, range(self.step, recipe.steps), workers):
@@ -89,9 +89,11 @@ class Trainer:
 
     def _take_step(self, images: Tensor, labels: Tensor) -> Tensor:
         images, labels = (tensor.to(self._device, non_blocking=True) for tensor in (images, labels))
+        if self._recipe.is_light:
+            images, labels = window(images, labels, np.random.default_rng([self._recipe.seed, self.step, 1]))
         if not self._network.training:
             self._network.train()
-        with torch.autocast("cuda", torch.bfloat16, enabled=self._on_gpu):
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._in_bfloat16):
             output = self._network(as_input(images))
         loss = loss_of(class_scores(output, labels), labels)
         loss.backward()
@@ -131,7 +133,7 @@ class Trainer:
 
     def _settings(self) -> dict[str, Any]:
         """What a resumed run must have in common with the first."""
-        recipe = {name: value for name, value in asdict(self._recipe).items() if name not in ("steps", "pretrained")}
+        recipe = {name: value for name, value in asdict(self._recipe).items() if name != "steps"}
         return recipe | {"class_names": self._task.class_names}
 
     def _resume(self) -> None:
@@ -143,3 +145,10 @@ class Trainer:
                 raise InputError(f"{self._checkpoint}: it was trained with {name} {saved[name]}, not {value}")
         for name, part in self._stateful_parts().items():
             part.load_state_dict(state[name])
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where it is only emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,74 @@
+import cv2
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.media.cholecseg8k.clips import CLASS_NAMES
+from stitch_inferencer_ros.media.images import read_image, read_labels
+from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, Recipe
+from stitch_inferencer_ros.training.tasks import anatomy_task
+from support.command import command, run
+from support.miniatures import write_cholecseg8k
+from support.training_sets import QUICKLY, write_set
+
+torch = pytest.importorskip("torch")
+
+SMALL = Recipe("Unet", "resnet18", (64, 64))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return write_set(tmp_path_factory.mktemp("data"), "labels", indices=(0, 50))
+
+
+def labels_in_torch(preset, checkpoint, image):
+    from stitch_inferencer_ros.training.networks import Network
+
+    recipe = ANATOMY_RECIPES[preset]
+    state = torch.load(checkpoint, mmap=True)
+    with torch.device("meta"):
+        network = Network(Recipe(recipe.architecture, recipe.encoder, pretrained=False), classes=5)
+    network.load_state_dict(state["result"], assign=True)
+    with torch.no_grad():
+        scores = network.eval()(torch.from_numpy(cv2.resize(image, (64, 64))).permute(2, 0, 1)[None] / 255)
+    return torch.nn.functional.interpolate(scores, image.shape[:2], mode="bilinear")[0].argmax(0).numpy()
+
+
+@pytest.mark.parametrize("preset", ANATOMY_RECIPES)
+def test_each_preset_takes_a_step_and_its_export_gives_the_same_labels(data, tmp_path, preset):
+    out = tmp_path / "out"
+    ended = command("train", "anatomy", data, "--out", out, "--preset", preset, "--steps", 1, *QUICKLY)
+    assert ended.status == 0, ended.err
+    options = ("--model", out / "model.onnx", "--no-stitch", "--set", "mask.tools.model=none", "--save", "labels")
+    labels = read_labels(run(data / "images", tmp_path / "run", *options) / "labels" / "000000.png")
+    expected = labels_in_torch(preset, out / "checkpoint.pt", read_image(data / "images" / "000000.png"))
+    for large_file in out.iterdir():
+        large_file.unlink()
+    assert len(np.unique(expected)) > 1
+    assert np.mean(labels == expected) > 0.99
+
+
+def test_reads_cholecseg8k_and_holds_out_a_fold(tmp_path):
+    root = write_cholecseg8k(tmp_path / "data", length=2)
+    task = anatomy_task(root, None, 1, (), SMALL, tmp_path)
+    assert task.class_names == CLASS_NAMES
+    assert len(task.validation) in (2, 4)  # whole clips
+    assert {0, 1, 2} < set(np.unique(task.validation.labels)) <= {0, 1, 2, 3, 4, 5, 255}
+
+
+def test_counts_the_classes_of_plain_folders(data, tmp_path):
+    assert anatomy_task(data, None, None, (), SMALL, tmp_path).score_maps == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(("--class-names", "background,liver"), "class 4, but only 2"), (("--fold", 1), "CholecSeg8k's layout")],
+)
+def test_refuses_labels_that_do_not_fit_the_options(data, tmp_path, options, message):
+    ended = command("train", "anatomy", data, "--out", tmp_path, *QUICKLY, *options)
+    assert ended.status == 2
+    assert message in ended.err
+
+
+def test_refuses_binary_masks_as_labels(tmp_path):
+    ended = command("train", "anatomy", write_set(tmp_path / "data"), "--out", tmp_path / "out", *QUICKLY)
+    assert "255 means unlabelled" in ended.err
