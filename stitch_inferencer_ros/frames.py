@@ -11,6 +11,8 @@ BORDER: Final = 85
 PORT: Final = 170
 TOOL: Final = 255
 
+UNLABELLED: Final = 255  # in a segmenter's labels
+
 MAX_PIXELS: Final = 8192 * 4320  # 8K
 
 

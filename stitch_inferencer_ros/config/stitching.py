@@ -35,7 +35,7 @@ class PanoramaConfig(Section):
     """Redraw the stored pixels whenever a roll re-anchors the canvas. It costs time and sharpness."""
     seam_px: int = Field(0, ge=0, le=1000, json_schema_extra=ADJUSTABLE)
     """The old canvas fades out over this distance inside the tissue. With 0, new pixels replace old ones."""
-    margin_px: int = Field(8, ge=0, le=200, json_schema_extra=ADJUSTABLE)
+    margin_px: int = Field(5, ge=0, le=200, json_schema_extra=ADJUSTABLE)
     """Tissue this close to a tool or the border is shown but not stored. Given for 480 rows; grows with the frame."""
     blur_gate: Literal["relative", "laplacian"] = "relative"
     """Judge blur by the tissue's sharpness against recent frames, or by the whole frame's Laplacian variance."""

@@ -11,7 +11,7 @@ class TrackingConfig(Section):
     folder: str = ""
     """Your clone of CoTracker3, LiteTracker or MFT."""
     weights: str = ""
-    """That tracker's checkpoint. Empty: MFT's own, or CoTracker3's from its hub."""
+    """That tracker's checkpoint. MFT's clone holds its own."""
     fixed_box_size: bool = False
     """Report each box at the size it was given, whatever the zoom. Stereo always does."""
     max_targets: int = Field(256, ge=1, le=4096)

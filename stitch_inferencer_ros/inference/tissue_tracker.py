@@ -1,6 +1,8 @@
 """Our tracker: it recognises the tissue around each target in the ROI. It needs no weights."""
 
 from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,21 +16,26 @@ from stitch_inferencer_ros.targets import Box
 # Lengths are in patch pixels, of which a frame's longer side has this many.
 _FRAME_SIDE = 427
 _LOOK_RADIUS = 16
+_NEAR_RADIUS = 3
 _SEARCH_RADIUS = 12
 _PATCH_RADIUS = _LOOK_RADIUS + _SEARCH_RADIUS
 _PATCH_SIDE = 2 * _PATCH_RADIUS + 1
 _MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
 
-_Offset = tuple[float, float]
-_STAY: _Offset = (0.0, 0.0)
+# Shares of a look.
 _ENOUGH_KNOWN = 0.4
+_MOSTLY_KNOWN = 0.8
 
-# Scores are normalised cross-correlations.
-_SAME_AS_FIRST = 0.7
-_SAME_AS_RECENT = 0.5
-_WORTH_RENEWING = 0.85
-_OFFSETS = np.arange(-_SEARCH_RADIUS, _SEARCH_RADIUS + 1, dtype=np.float32) / _SEARCH_RADIUS
-_DISTANCE_PENALTY = 0.15 * (_OFFSETS[:, None] ** 2 + _OFFSETS**2)  # settles ties, such as along a vessel
+# Normalised cross-correlations.
+_PLAUSIBLE = 0.5
+_SURE = 0.7
+_UNCHANGED = 0.85
+
+
+class _Match(NamedTuple):
+    step_x: float
+    step_y: float
+    score: float
 
 
 @dataclass
@@ -76,43 +83,52 @@ class TissueTracker:
 
 def _follow(track: _Track, patch: Array) -> bool:
     """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised."""
+    enough_known = _known_share(patch[_MIDDLE]) >= _ENOUGH_KNOWN
     if track.first is None:
         # Where nothing is known yet, or the tissue has no texture, it stays put on the map until there is a look.
-        if _known_share(patch[_MIDDLE]) >= _ENOUGH_KNOWN:
+        if enough_known:
             track.first = track.recent = track.previous = patch[_MIDDLE]
         return True
-    offset, score = _match(track.first, patch)
-    recognised = score >= _SAME_AS_FIRST
-    if not recognised:
-        offset, score = _match(track.recent, patch)
-        recognised = score >= _SAME_AS_RECENT
-    if not recognised:
-        offset, score = _match(track.previous, patch)
-        if score < _WORTH_RENEWING:
-            offset = _STAY
+    if not enough_known:
+        track.previous = None
+        return False
 
+    match = (
+        _match(track.first, patch, _NEAR_RADIUS, _SURE)
+        or _match(track.first, patch, _SEARCH_RADIUS, _SURE)
+        or _match(track.recent, patch, _NEAR_RADIUS, _PLAUSIBLE)
+        or _match(track.recent, patch, _SEARCH_RADIUS, _SURE)
+    )
+    step_x, step_y, score = match or _match(track.previous, patch, _NEAR_RADIUS, _UNCHANGED) or (0, 0, 0)
     x, y, width, height = track.box
-    track.box = Box(x + offset[0], y + offset[1], width, height)
-    look = cv2.getRectSubPix(patch, size_of(track.first), (offset[0] + _PATCH_RADIUS, offset[1] + _PATCH_RADIUS))
-    track.previous = None if _known_share(look) < _ENOUGH_KNOWN else look
-    if recognised and score < _WORTH_RENEWING and track.previous is not None:
+    track.box = Box(x + step_x, y + step_y, width, height)
+    look = cv2.getRectSubPix(patch, size_of(track.first), (step_x + _PATCH_RADIUS, step_y + _PATCH_RADIUS))
+    track.previous = look
+    if match and score < _UNCHANGED and _known_share(look) >= _MOSTLY_KNOWN:
         track.recent = look
-    return recognised
+    return match is not None
 
 
-def _match(look: Array | None, patch: Array) -> tuple[_Offset, float]:
-    """The look's offset from the patch's centre, and how alike they are there."""
+def _match(look: Array | None, patch: Array, radius: int, min_score: float) -> _Match | None:
     if look is None:
-        return _STAY, 0.0
-    scores = cv2.matchTemplate(patch, look, cv2.TM_CCOEFF_NORMED)
-    x, y = cv2.minMaxLoc(scores - _DISTANCE_PENALTY)[3]
-    if not (0 < x < 2 * _SEARCH_RADIUS and 0 < y < 2 * _SEARCH_RADIUS):
-        return _STAY, 0.0
+        return None
+    inner = slice(_SEARCH_RADIUS - radius, _PATCH_SIDE - _SEARCH_RADIUS + radius)
+    scores = cv2.matchTemplate(patch[inner, inner], look, cv2.TM_CCOEFF_NORMED)
+    x, y = cv2.minMaxLoc(scores - _distance_penalty(radius))[3]
+    if scores[y, x] < min_score or not (0 < x < 2 * radius and 0 < y < 2 * radius):
+        return None
     fine_x, fine_y = _peak(scores[y - 1 : y + 2, x - 1 : x + 2])
-    return (x + fine_x - _SEARCH_RADIUS, y + fine_y - _SEARCH_RADIUS), float(scores[y, x])
+    return _Match(x + fine_x - radius, y + fine_y - radius, float(scores[y, x]))
 
 
-def _peak(scores: Array) -> _Offset:
+@cache
+def _distance_penalty(radius: int) -> Array:
+    """Settles ties, such as along a vessel."""
+    offsets = np.arange(-radius, radius + 1, dtype=np.float32) / _SEARCH_RADIUS
+    return 0.15 * (offsets[:, None] ** 2 + offsets**2)
+
+
+def _peak(scores: Array) -> tuple[float, float]:
     """The top of the paraboloid through 3 x 3 scores, from the middle one."""
     (top_left, top, top_right), (left, middle, right), (bottom_left, bottom, bottom_right) = scores.tolist()
     slope_x, slope_y = (right - left) / 2, (bottom - top) / 2
@@ -120,7 +136,7 @@ def _peak(scores: Array) -> _Offset:
     xy = (top_right + bottom_left - top_left - bottom_right) / 4
     determinant = xx * yy - xy * xy
     if xx <= 0 or determinant <= 1e-9:
-        return _STAY
+        return 0, 0
     x, y = (yy * slope_x - xy * slope_y) / determinant, (xx * slope_y - xy * slope_x) / determinant
     return min(max(x, -1), 1), min(max(y, -1), 1)
 

@@ -25,5 +25,5 @@ class Tracker(ABC):
         """Return the tracks of the oldest images not yet answered: `[tracks]`, unless this tracker works in batches."""
 
     def flush(self) -> list[Tracks]:
-        """Answer the images that still wait. Only a tracker that works in batches has any."""
+        """Answer the images that still wait, if it works in batches. `start` then comes before the next `update`."""
         return []

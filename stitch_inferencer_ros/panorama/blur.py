@@ -7,10 +7,10 @@ import cv2
 
 from stitch_inferencer_ros.arrays import Image, Mask
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
-from stitch_inferencer_ros.imaging import eroded, reduced, reduced_mask
+from stitch_inferencer_ros.imaging import eroded
+from stitch_inferencer_ros.panorama.live import LiveFrame
 
 _RECENT_FRAMES = 45
-_SIDE_PX = 216  # small enough to average the sensor's noise away, which a blurred frame has too
 
 
 def laplacian_variance(image: Image) -> float:
@@ -21,8 +21,8 @@ def laplacian_variance(image: Image) -> float:
 
 def tissue_sharpness(image: Image, tissue: Mask) -> float:
     """The tissue's mean absolute Laplacian, in percent of its brightness."""
-    grey = cv2.cvtColor(reduced(image, _SIDE_PX), cv2.COLOR_RGB2GRAY)
-    inside = eroded(reduced_mask(tissue, _SIDE_PX), 2)
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    inside = eroded(tissue, 2)
     detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L1, inside)
     return 100 * detail / max(cv2.norm(grey, cv2.NORM_L1, inside), 1)
 
@@ -31,12 +31,12 @@ class BlurGate:
     def __init__(self) -> None:
         self._recent: deque[float] = deque(maxlen=_RECENT_FRAMES)
 
-    def judge(self, image: Image, tissue: Mask, config: PanoramaConfig) -> tuple[float, bool]:
+    def judge(self, live: LiveFrame, config: PanoramaConfig) -> tuple[float, bool]:
         """The frame's sharpness, and whether that is enough to store it."""
         if config.blur_gate == "laplacian":
-            sharpness = laplacian_variance(image)
+            sharpness = laplacian_variance(live.image)
             return sharpness, sharpness >= config.min_laplacian_variance
-        sharpness = tissue_sharpness(image, tissue)
+        sharpness = tissue_sharpness(live.small, live.small_tissue)
         if sharpness > 0:  # a black spell must not lower the bar
             self._recent.append(sharpness)
         return sharpness, sharpness >= config.min_relative_sharpness * statistics.median(self._recent or [0])

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size, capped, size_of
+from stitch_inferencer_ros.arrays import Array, Image, Matrix, Size, capped
 from stitch_inferencer_ros.config.stitching import RoiConfig
 from stitch_inferencer_ros.frames import BORDER
 from stitch_inferencer_ros.geometry import Rect, resizing, transform, translation
 from stitch_inferencer_ros.panorama.ages import REDUCTION, reduced_size
 from stitch_inferencer_ros.panorama.anchor import Anchor
+from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.pixels import Pixels
@@ -29,10 +30,10 @@ class Cutout(NamedTuple):
     tool_free: Image
 
 
-def raw_cutout(image: Image, tissue: Mask) -> Cutout:
+def raw_cutout(live: LiveFrame) -> Cutout:
     """The frame as it is, for when there is no memory to use."""
-    all_live = np.zeros(reduced_size(size_of(image))[::-1], np.float32)
-    return Cutout(image, np.eye(3), all_live, cv2.copyTo(image, tissue))
+    all_live = np.zeros(reduced_size(live.size)[::-1], np.float32)
+    return Cutout(live.image, np.eye(3), all_live, cv2.copyTo(live.image, live.tissue))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,32 +42,30 @@ class Cutter:
 
     memory: Memory
     pixels: Pixels
-    image: Image
-    tissue: Mask
+    live: LiveFrame
     frame_to_map: Matrix
     now_s: float
 
-    def around_frame(self, mask: Mask, config: RoiConfig) -> Cutout:
+    def around_frame(self, config: RoiConfig) -> Cutout:
         """Our ROI: the frame's own pixels at a whole-pixel offset, in a margin of memory."""
-        frame = Rect.of(size_of(self.image))
+        frame = Rect.of(self.live.size)
         margin_px = min(config.max_margin * min(frame.size), (config.max_side_px - max(frame.size)) / 2)
         margin_px = _STEP_PX * max(0, int(margin_px / _STEP_PX))
-        widest = frame.grown(margin_px)
+        inset = frame.moved(margin_px, margin_px)
 
-        known = self._known(translation(margin_px, margin_px), widest.size)
-        x, y, width, height = cv2.boundingRect((mask != BORDER).view(np.uint8))
-        scope = Rect(x, y, x + width, y + height) if width else frame
-        chosen = frame_roi(known, _STEP_PX, *(rect.moved(margin_px, margin_px) for rect in (frame, scope)))
-        rect = chosen.moved(-margin_px, -margin_px) & widest
+        # Decided on the ages of the widest ROI there could be.
+        age_s = self._age_s(translation(margin_px, margin_px), inset.grown(margin_px).size)
+        rect = frame_roi(np.isfinite(age_s[::2, ::2]), _STEP_PX, inset, self._scope().moved(margin_px, margin_px))
+        rect &= inset.grown(margin_px)
+        age_s = age_s[Rect(*(-(-edge // REDUCTION) for edge in rect)).slices]
 
-        frame_to_roi = translation(-rect.left, -rect.top)
-        roi = self._filled_frame(rect)
-        tool_free = np.ascontiguousarray(roi[frame.moved(-rect.left, -rect.top).slices])
-        return Cutout(roi, frame_to_roi, self._age_s(frame_to_roi, rect.size), tool_free)
+        roi = self._filled_frame(rect.moved(-margin_px, -margin_px))
+        frame_in_roi = inset.moved(-rect.left, -rect.top)
+        return Cutout(roi, translation(*frame_in_roi[:2]), age_s.copy(), roi[frame_in_roi.slices].copy())
 
-    def from_canvas(self, canvas: Anchor, config: RoiConfig, seam_px: int | None) -> Cutout:
-        """The paper's ROIs. `seam_px` is for laying the frame on top; None if the canvas shows it already."""
-        frame = Rect.of(size_of(self.image))
+    def from_canvas(self, canvas: Anchor, config: RoiConfig, seam_px: int) -> Cutout:
+        """The paper's ROIs: crops of the canvas, with the frame laid on top just as it would be stored."""
+        frame = Rect.of(self.live.size)
         frame_to_canvas = canvas.map_to_canvas @ self.frame_to_map
         rect = Rect.of(canvas.size)
         if config.kind != "entire":
@@ -78,17 +77,29 @@ class Cutter:
         frame_to_roi = resizing(rect.size, size) @ translation(-rect.left, -rect.top) @ frame_to_canvas
         roi_to_frame = np.linalg.inv(frame_to_roi)
         roi = self.memory.recall(self.frame_to_map @ roi_to_frame, size)
-        if seam_px is not None:
-            lay_on(self.pixels, roi, self.image, self.tissue, Mesh(size, projected(roi_to_frame, nodes(size))), seam_px)
+        lay_on(
+            self.pixels,
+            roi,
+            self.live.image,
+            self.live.tissue,
+            Mesh(size, projected(roi_to_frame, nodes(size))),
+            seam_px,
+        )
         return Cutout(
             self.pixels.download(roi), frame_to_roi, self._age_s(frame_to_roi, size), self._filled_frame(frame)
         )
+
+    def _scope(self) -> Rect:
+        x, y, width, height = cv2.boundingRect((self.live.mask != BORDER).view(np.uint8))
+        return Rect(x, y, x + width, y + height) if width else Rect.of(self.live.size)
 
     def _filled_frame(self, rect: Rect) -> Image:
         """A rectangle of the frame's plane that holds the frame."""
         recalled = self.memory.recall(self.frame_to_map @ translation(rect.left, rect.top), rect.size)
         filled = self.pixels.download(recalled)
-        cv2.copyTo(self.image, self.tissue, filled[Rect.of(size_of(self.image)).moved(-rect.left, -rect.top).slices])
+        cv2.copyTo(
+            self.live.image, self.live.tissue, filled[Rect.of(self.live.size).moved(-rect.left, -rect.top).slices]
+        )
         return filled
 
     def _known(self, frame_to_image: Matrix, size: Size) -> Array:
@@ -106,4 +117,4 @@ class Cutter:
         return np.where(self._live(frame_to_small, small), np.float32(0), np.maximum(age_s, _JUST_SEEN_S))
 
     def _live(self, frame_to_image: Matrix, size: Size) -> Array:
-        return cv2.warpPerspective(self.tissue, frame_to_image, size, flags=cv2.INTER_NEAREST) > 0
+        return cv2.warpPerspective(self.live.tissue, frame_to_image, size, flags=cv2.INTER_NEAREST) > 0

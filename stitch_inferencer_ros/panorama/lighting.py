@@ -10,7 +10,7 @@ from stitch_inferencer_ros.panorama.field import Field, fade, spread
 
 _MAX_LOG_GAIN = 0.68  # just under a factor of two
 _RELAXATION = 0.2
-_SMOOTHING = 0.3
+_SMOOTHING = 0.05
 _SATURATED = 250
 _DARK = 4  # added to every colour, so that noise in the dark is no change of light
 

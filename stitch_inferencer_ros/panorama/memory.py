@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size, size_of
-from stitch_inferencer_ros.geometry import Rect, resizing, transform, translation
-from stitch_inferencer_ros.imaging import reduced_mask, where_nonzero
+from stitch_inferencer_ros.geometry import Rect, transform, translation
 from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation
@@ -14,6 +13,8 @@ from stitch_inferencer_ros.panorama.lighting import Lighting
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, nodes, projected, upsampled
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
 from stitch_inferencer_ros.panorama.seam import lay_on
+from stitch_inferencer_ros.panorama.sheet import Sheet
+from stitch_inferencer_ros.panorama.tissue_flow import TissueFlow
 
 _REACH = 0.25  # how far beyond the frame its changes are carried, in shorter sides of the frame
 
@@ -25,7 +26,7 @@ class Memory:
         self._anchor = anchor
         self._pixels = pixels
         self._bounds = Rect.of(anchor.size)
-        self._sheet = pixels.blank(anchor.size)
+        self._sheet = Sheet(anchor.size, pixels)
         self._ages = Ages(anchor.size)
         self._deformation = Deformation(anchor.size)
         self._lighting = Lighting(anchor.size) if match_light else None
@@ -46,18 +47,12 @@ class Memory:
         if move := self._anchor.scroll(frame_to_map):
             self._scroll(*move)
 
-    def move_with(self, image: Image, tissue: Mask, image_to_map: Matrix) -> None:
+    def move_with(self, flow: TissueFlow, image_to_map: Matrix) -> None:
         """Move the remembered tissue with the live tissue of a reduced frame."""
-        size, double = size_of(image), (2 * image.shape[1], 2 * image.shape[0])
-        # Recalled at twice the size and then averaged, to be as smooth as the live image.
-        recalled = self.recall(image_to_map @ resizing(double, size), double, relit=False)
-        remembered = cv2.cvtColor(self._pixels.download(recalled), cv2.COLOR_RGB2GRAY)
-        shared = tissue & reduced_mask(where_nonzero(remembered), max(size))
-        live, image_to_sheet = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self.map_to_sheet @ image_to_map
-        if window := self._window(image_to_sheet, size):
-            strained = self._deformation.update(window, live, cv2.resize(remembered, size), shared, image_to_sheet)
-            if strained and self._deformation.region:
-                self._redraw(self._deformation.region & self._bounds, np.eye(3))
+        image_to_sheet = self.map_to_sheet @ image_to_map
+        window = self._window(image_to_sheet, size_of(flow.trust))
+        if window and self._deformation.update(window, flow, image_to_sheet) and self._deformation.region:
+            self._redraw(self._deformation.region & self._bounds, np.eye(3))
 
     def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:
         """Light the remembered tissue like the live tissue of a reduced frame."""
@@ -77,12 +72,14 @@ class Memory:
         mesh = Mesh(
             footprint.size, in_frame, np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
         )
-        lay_on(self._pixels, self._sheet[footprint.slices], image, tissue, mesh, seam_px)
         self._ages.mark(footprint, cv2.remap(tissue, mesh.every(REDUCTION), None, cv2.INTER_NEAREST), now_s)
+        self._sheet.paint(
+            image, lambda sheet, own: lay_on(self._pixels, sheet[footprint.slices], own, tissue, mesh, seam_px)
+        )
 
     def recall(self, image_to_map: Matrix, size: Size, relit: bool = True) -> Buffer:
         """The memory as an image of this size would show it."""
-        return self._pixels.sample(self._sheet, self._reading(self.map_to_sheet @ image_to_map, size, relit))
+        return self._pixels.sample(self._sheet.buffer, self._reading(self.map_to_sheet @ image_to_map, size, relit))
 
     def age_s(self, image_to_map: Matrix, size: Size, now_s: float) -> Array:
         seen_s = self._seen_s(image_to_map, size)
@@ -95,7 +92,7 @@ class Memory:
         known = self.extent
         if self._ages.expire(now_s, max_age_s) and known:
             around = known.grown(REDUCTION) & self._bounds
-            self._pixels.erase(self._sheet[around.slices], self._ages.unknown(around))
+            self._pixels.erase(self._sheet.buffer[around.slices], self._ages.unknown(around))
 
     def _seen_s(self, image_to_map: Matrix, size: Size) -> Array:
         mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit=False)
@@ -119,8 +116,8 @@ class Memory:
         """Resample a part of the sheet, and work the deformation into it."""
         mesh = self._reading(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
-        self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)
-        self._sheet[rect.slices] = redrawn
+        self._pixels.paste(redrawn, self._pixels.sample(self._sheet.buffer, mesh), whole=True)
+        self._sheet.buffer[rect.slices] = redrawn
         self._ages.blocks(rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
         self._ages.replace(self._ages.seen_s)
         for field in self._light_fields():
@@ -128,7 +125,7 @@ class Memory:
         self._deformation.clear()
 
     def _scroll(self, x: int, y: int) -> None:
-        self._sheet = _moved(self._sheet, self._pixels.blank(self._bounds.size), x, y)
+        self._sheet.buffer[:] = _moved(self._sheet.buffer, self._pixels.blank(self._bounds.size), x, y)
         seen_s = self._ages.seen_s
         self._ages.replace(_moved(seen_s, np.full_like(seen_s, NEVER), x // REDUCTION, y // REDUCTION))
         for field in (self._deformation.shift, *self._light_fields()):
@@ -139,10 +136,12 @@ class Memory:
 
 def _footprint(tissue: Mask, frame_to_sheet: Matrix) -> Rect:
     """Around the tissue's outline: under a roll, that is much less than around the frame's."""
-    outlines, _ = cv2.findContours(tissue, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    step = CELL_PX // 2
+    outlines, _ = cv2.findContours(tissue[::step, ::step].copy(), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return Rect(0, 0, 0, 0)
-    return Rect.around(transform(frame_to_sheet, np.concatenate(outlines)[:, 0]))
+    points = step * (np.concatenate(outlines) + np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]))
+    return Rect.around(transform(frame_to_sheet, points.reshape(-1, 2)))
 
 
 def _on_block(edge: int) -> int:

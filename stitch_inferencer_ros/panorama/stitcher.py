@@ -9,16 +9,15 @@ import numpy as np
 from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.describer import Describer
 from stitch_inferencer_ros.alignment.locator import Fix, Locator
-from stitch_inferencer_ros.arrays import Image, Mask, Size, about_equal, size_of
+from stitch_inferencer_ros.arrays import Image, Mask, Size, about_equal
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.frames import TISSUE
 from stitch_inferencer_ros.geometry import normalised, unknown_matrix
-from stitch_inferencer_ros.imaging import where_equal
+from stitch_inferencer_ros.panorama.backend import pixels_for
 from stitch_inferencer_ros.panorama.blur import BlurGate
 from stitch_inferencer_ros.panorama.clock import StreamClock
-from stitch_inferencer_ros.panorama.cutout import Cutout, Cutter, raw_cutout
+from stitch_inferencer_ros.panorama.cutout import raw_cutout
+from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
-from stitch_inferencer_ros.panorama.pixels import OpenCvPixels, Pixels
 from stitch_inferencer_ros.runtime.devices import check_runtime
 from stitch_inferencer_ros.views import Placement, Status, View
 
@@ -38,7 +37,7 @@ class Stitcher:
         check_runtime(config.runtime)
         self.config = config
         self._describer = Describer(config)
-        self._pixels = _pixels_for(config)
+        self._pixels = pixels_for(config)
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._blur_gate = BlurGate()
         self._epoch: _Epoch | None = None
@@ -58,11 +57,11 @@ class Stitcher:
     def add(self, image: Image, mask: Mask, stamp_ns: int = 0) -> tuple[View, Image]:
         """Take the next frame. Returns a model's view of it, and the frame without its tools."""
         self._sequence += 1
-        if self._clock.advance(stamp_ns) or self._resolution_changed(size_of(image)):
+        live = LiveFrame(image, mask)
+        if self._clock.advance(stamp_ns) or self._resolution_changed(live.size):
             self.reset()
-        tissue = where_equal(mask, TISSUE)
-        sharpness, sharp = self._blur_gate.judge(image, tissue, self.config.panorama)
-        status, fix = self._place(self._describer.describe(image, tissue), tissue, sharp)
+        sharpness, sharp = self._blur_gate.judge(live, self.config.panorama)
+        status, fix = self._place(live, sharp)
 
         cutout = None
         if self._epoch and fix:
@@ -73,10 +72,9 @@ class Stitcher:
                 status = Status.BLURRED
             if self.config.stitch:
                 store = status is not Status.BLURRED
-                panorama.take(image, tissue, fix.frame_to_map, self._clock.now_s, self.config.panorama, store)
-                cutout = self._cut(panorama, image, mask, tissue, fix, store)
-        roi, frame_to_roi, age_s, tool_free = cutout or raw_cutout(image, tissue)
-        view = View(self._placement(status, fix, size_of(image), sharpness), roi, frame_to_roi, age_s, mask)
+                cutout = panorama.take(live, fix.frame_to_map, self._clock.now_s, self.config, store)
+        roi, frame_to_roi, age_s, tool_free = cutout or raw_cutout(live)
+        view = View(self._placement(status, fix, live.size, sharpness), roi, frame_to_roi, age_s, mask)
         return view, tool_free if self.config.stitch else image
 
     def reset(self) -> None:
@@ -94,10 +92,11 @@ class Stitcher:
     def _resolution_changed(self, size: Size) -> bool:
         return self._epoch is not None and not about_equal(size, self._epoch.frame_size)
 
-    def _place(self, features: Any, tissue: Mask, sharp: bool) -> tuple[Status, Fix | None]:
+    def _place(self, live: LiveFrame, sharp: bool) -> tuple[Status, Fix | None]:
+        features = self._describer.describe(live.image, live.tissue)
         epoch, now_s = self._epoch, self._clock.now_s
         if epoch is None:
-            return self._start(features, size_of(tissue)) if tissue.any() else (Status.LOST, None)
+            return self._start(features, live.size) if live.tissue.any() else (Status.LOST, None)
 
         was_lost = epoch.lost_since_s is not None
         if fix := epoch.locator.locate(features, sharp, after_gap=was_lost):
@@ -111,20 +110,13 @@ class Stitcher:
         # A map is only traded for a frame that can start a better one, unless there is no patience at all.
         if given_up and (timeout_s == 0 or self._describer.aligner.can_align(features)):
             self.reset()
-            return self._start(features, size_of(tissue))
+            return self._start(features, live.size)
         return Status.LOST, None
 
     def _start(self, features: Any, size: Size) -> tuple[Status, Fix]:
         locator = Locator(self._describer.aligner, features, size, self.config.align.max_keyframes)
         self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels))
         return Status.STARTED, Fix(np.eye(3), _NO_EVIDENCE)
-
-    def _cut(self, panorama: Panorama, image: Image, mask: Mask, tissue: Mask, fix: Fix, stored: bool) -> Cutout:
-        cutter = Cutter(panorama.memory, self._pixels, image, tissue, fix.frame_to_map, self._clock.now_s)
-        if self.config.roi.kind == "frame":
-            return cutter.around_frame(mask, self.config.roi)
-        seam_px = self.config.panorama.seam_px
-        return cutter.from_canvas(panorama.canvas, self.config.roi, None if stored and seam_px else seam_px)
 
     def _placement(self, status: Status, fix: Fix | None, frame_size: Size, sharpness: float) -> Placement:
         frame_to_map, frame_to_canvas, frame_to_panorama = (unknown_matrix() for _ in range(3))
@@ -148,8 +140,3 @@ class Stitcher:
             residual_px=evidence.residual_px,
             sharpness=sharpness,
         )
-
-
-def _pixels_for(config: Config) -> Pixels:
-    """The canvas lives on the GPU where the frame is there anyway, for the keypoint network."""
-    return OpenCvPixels()

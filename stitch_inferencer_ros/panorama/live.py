@@ -1,0 +1,39 @@
+"""The frame that is being stitched."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from stitch_inferencer_ros.arrays import Image, Mask, Matrix, Size, size_of
+from stitch_inferencer_ros.frames import TISSUE
+from stitch_inferencer_ros.geometry import resizing
+from stitch_inferencer_ros.imaging import reduced, reduced_mask, where_equal
+
+SMALL_SIDE_PX = 216  # enough for sharpness, light and the tissue's motion, and it averages the sensor's noise away
+
+
+@dataclass(frozen=True, eq=False)
+class LiveFrame:
+    """Each derived form is made once, and only if something asks for it."""
+
+    image: Image
+    mask: Mask
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.image)
+
+    @cached_property
+    def tissue(self) -> Mask:
+        return where_equal(self.mask, TISSUE)
+
+    @cached_property
+    def small(self) -> Image:
+        return reduced(self.image, SMALL_SIDE_PX)
+
+    @cached_property
+    def small_tissue(self) -> Mask:
+        return reduced_mask(self.tissue, SMALL_SIDE_PX)
+
+    @property
+    def small_to_frame(self) -> Matrix:
+        return resizing(size_of(self.small), self.size)
