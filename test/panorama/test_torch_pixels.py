@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.frames import TISSUE, TOOL
 from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
@@ -98,18 +100,19 @@ def test_what_lies_beyond_the_horizon_stays_unknown(pixels):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_whole_panorama_with_reanchoring(pixels, preset):
-    config, phantom = Config(preset=preset).panorama, Phantom((160, 120))
+    config, phantom = Config(preset=preset), Phantom((160, 120))
     frames = [phantom.frame(index) for index in range(30, 90, 6)]
-    pictures = []
+    results = []
     for form in (pixels, OPENCV):
-        panorama = Panorama((160, 120), config, form)
+        panorama = Panorama((160, 120), config.panorama, form)
         reanchored = False
         for index, frame in enumerate(frames):
             frame_to_map = np.vstack([cv2.getRotationMatrix2D((0, 0), 3 * index, 1), [0, 0, 1]])
             reanchored |= panorama.follow(frame_to_map)
-            tissue = np.where(frame.tool_mask, 0, 255).astype(np.uint8)
-            panorama.take(frame.image, tissue, frame_to_map, index / 5, config, store=True)
+            live = LiveFrame(frame.image, np.where(frame.tool_mask, TOOL, TISSUE).astype(np.uint8))
+            cutout = panorama.take(live, frame_to_map, index / 5, config, store=True)
         assert reanchored
-        pictures.append(panorama.picture(1000).astype(int))
-    assert pictures[1].any(axis=2).sum() > 160 * 120 / 2
-    assert (np.abs(pictures[0] - pictures[1]) <= 4).mean() > 0.99
+        results.append((panorama.picture(1000), cutout.roi, cutout.tool_free))
+    for picture, expected in zip(*results, strict=True):
+        assert expected.any(axis=2).sum() > 160 * 120 / 2
+        assert (cv2.absdiff(picture, expected) <= 4).mean() > 0.99
