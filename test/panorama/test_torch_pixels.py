@@ -100,14 +100,17 @@ def test_what_lies_beyond_the_horizon_stays_unknown(pixels):
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_whole_panorama_with_reanchoring(pixels, preset):
-    config, phantom = Config(preset=preset), Phantom((160, 120))
+    def rolling(index):
+        return np.vstack([cv2.getRotationMatrix2D((0, 0), (index - 30) / 2, 1), [0, 0, 1]])
+
+    config, phantom = Config(preset=preset), Phantom((160, 120), path=rolling)
     frames = [phantom.frame(index) for index in range(30, 90, 6)]
     results = []
     for form in (pixels, OPENCV):
         panorama = Panorama((160, 120), config.panorama, form)
         reanchored = False
         for index, frame in enumerate(frames):
-            frame_to_map = np.vstack([cv2.getRotationMatrix2D((0, 0), 3 * index, 1), [0, 0, 1]])
+            frame_to_map = np.linalg.inv(frames[0].frame_to_scene) @ frame.frame_to_scene
             reanchored |= panorama.follow(frame_to_map)
             live = LiveFrame(frame.image, np.where(frame.tool_mask, TOOL, TISSUE).astype(np.uint8))
             cutout = panorama.take(live, frame_to_map, index / 5, config, store=True)
