@@ -54,8 +54,7 @@ def tools(
     learning_rate: LearningRate = None,
     pretrained: Pretrained = True,
     seed: Seed = 0,
-    resume: Threads = Annotated[int, Option(help="CPU threads for the network. With 0, one per core, up to eight.")]
-Resume = False,
+    resume: Resume = False,
     device: DeviceOption = None,
     threads: Threads = 0,
 ) -> None:
@@ -84,8 +83,7 @@ def anatomy(
     learning_rate: LearningRate = None,
     pretrained: Pretrained = True,
     seed: Seed = 0,
-    resume: Threads = Annotated[int, Option(help="CPU threads for the network. With 0, one per core, up to eight.")]
-Resume = False,
+    resume: Resume = False,
     device: DeviceOption = None,
     threads: Threads = 0,
 ) -> None:
@@ -97,7 +95,13 @@ Resume = False,
     changes = {"steps": steps, "batch_size": batch_size, "input_size": input_size, "learning_rate": learning_rate}
     recipe = _recipe(ANATOMY_RECIPES, preset, changes | {"pretrained": pretrained, "seed": seed})
     names = [name.strip() for name in class_names.split(",")] if class_names else []
-    _train(lambda: anatomy_task(data, val, fold, names, recipe, scratch=out), recipe, out, resume, _runtime(device, threads))
+    _train(
+        lambda: anatomy_task(data, val, fold, names, recipe, scratch=out),
+        recipe,
+        out,
+        resume,
+        _runtime(device, threads),
+    )
     print(f"Use it with --model {out / MODEL}")
 
 

@@ -29,7 +29,7 @@ class Recipe:
 
 
 TOOL_RECIPES: Final = {
-    "default": Recipe(LIGHT, "resnet18.a1_in1k", (320, 256), learning_rate=1e-3, steps=5000, weight_decay=0.05),
+    "default": Recipe(LIGHT, "resnet18.a1_in1k", (320, 256), learning_rate=1e-3, steps=6500, weight_decay=0.05),
     "paper": Recipe("Unet", "tu-convnext_tiny"),
 }
 

@@ -14,6 +14,7 @@ from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.training import augmentation
 from stitch_inferencer_ros.training.augmentation import log_uniform, mixed, plain, smooth_noise
 from stitch_inferencer_ros.training.examples import Example, Store
+from stitch_inferencer_ros.training.synthetic_port import synthetic_port
 from stitch_inferencer_ros.training.synthetic_tools import synthetic_tool
 
 _CAMERA_FAULTS: Final = (
@@ -50,14 +51,20 @@ class ToolScenes:
         self._store, self._size, self._add_tools = store, size, add_tools
         shares = np.array([np.mean(labels == TOOL) for labels in store.labels])
         self._donors = np.flatnonzero((shares > 0.005) & (shares < 0.3))
+        # Frames that a port or a near tool fills are rare, and a miss there spoils most of the view.
+        weights = np.where(shares > 0.35, 2.5, 1)
+        self._chances = weights / weights.sum()
 
     def __call__(self, rng: Generator) -> Example:
-        image, mask = self._viewed(self._store.pick(rng), rng, cv2.BORDER_REFLECT_101)
+        example = self._store[rng.choice(len(self._store), p=self._chances)]
+        image, mask = self._viewed(example, rng, cv2.BORDER_REFLECT_101)
         if rng.random() < 0.5:
             image = _with_other_tissue(image, mask, rng)
         if rng.random() < 0.25:
             image = _with_glints(image, mask, rng)
-        if self._add_tools:
+        if rng.random() < 0.02:
+            image = _pasted(image, mask, *synthetic_port(self._size, rng), TOOL)
+        elif self._add_tools:
             image = self._with_more_tools(image, mask, rng)
         image = augmentation.recoloured(image, rng, strength=rng.uniform(0.3, 1.2))
         if rng.random() < 0.02:
