@@ -17,6 +17,8 @@ from stitch_inferencer_ros.nodes.dds import dds_environment
 EYES = ("left", "right")
 _HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
 _MAX_THREADS = 8
+# glibc hands each freed image back to the kernel, and faulting the next one in costs more than copying it.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 _ROS_NAME = re.compile(r"(/[A-Za-z_]\w*)+|/", re.ASCII)
 
 
@@ -141,7 +143,8 @@ def _threads_per_node(nodes: list[NodeSpec]) -> int:
 
 def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:
     replays = any(node.name == "replay_node" for node in nodes)
-    return Process(nodes, dds_environment(), respawn=respawn and not replays, ends_graph=replays)
+    allocator = {name: value for name, value in _KEEP_FREED_MEMORY.items() if name not in os.environ}
+    return Process(nodes, dds_environment() | allocator, respawn=respawn and not replays, ends_graph=replays)
 
 
 def absolute_name(argument: str, name: str) -> str:

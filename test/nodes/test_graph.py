@@ -62,10 +62,10 @@ def test_arguments_override_the_file_whose_sections_may_name_nodes(tmp_path):
 def test_our_dds_profile_yields_to_the_users(monkeypatch):
     for variable in PROFILE_VARIABLES:
         monkeypatch.delenv(variable, raising=False)
-    assert list(describe_graph("mono", {})[0].environment.values()) == [str(shipped_profile())]
+    assert str(shipped_profile()) in describe_graph("mono", {})[0].environment.values()
     assert shipped_profile().is_file()
     monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "theirs.xml")
-    assert describe_graph("mono", {})[0].environment == {}
+    assert describe_graph("mono", {})[0].environment.keys().isdisjoint(PROFILE_VARIABLES)
 
 
 def test_every_short_form_names_a_setting():

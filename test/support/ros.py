@@ -167,6 +167,7 @@ class Graph:
         start, name = len(self.diagnostics), f"{self.namespace}/{node}"
 
         def found():
+            assert self.process.poll() is None, self.log
             statuses = (
                 status for message in self.diagnostics[start:] for status in message.status if status.name == name
             )

@@ -20,6 +20,7 @@ class Neighbours:
     def end(self, status: int) -> None:
         """Ends the process."""
         self._endings.put(status)
+        self.stopping.set()
 
     def count_jobs(self, change: int) -> None:
         with self._jobs_changed:
