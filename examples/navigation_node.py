@@ -46,7 +46,7 @@ class NavigationNode(Node):
         events = SubscriptionEventCallbacks(liveliness=self.on_liveliness)
         self.create_subscription(Targets3D, "/stitch/targets_3d", self.on_targets, qos, event_callbacks=events)
         self.create_subscription(Image, "/stitch/left/tool_free/image", self.on_image, 1)
-        self.create_subscription(PoseStamped, "camera_pose", self.poses.append, qos_profile_sensor_data)
+        self.create_subscription(PoseStamped, "camera_pose", self.on_pose, qos_profile_sensor_data)
 
     def on_targets(self, message: Targets3D) -> None:
         target = next((target for target in message.targets if target.id == self.target_id), None)
@@ -71,6 +71,9 @@ class NavigationNode(Node):
     def on_image(self, message: Image) -> None:
         self.picture = self.bridge.imgmsg_to_cv2(message, "bgr8")
         self.get_logger().info(f"receiving tool-free pictures of shape {self.picture.shape}", once=True)
+
+    def on_pose(self, message: PoseStamped) -> None:
+        self.poses.append(message)
 
     def pose_at(self, frame: Header) -> PoseStamped | None:
         """The pose when the frame was taken. The latest would be wrong by however far the camera has moved since."""
