@@ -34,7 +34,7 @@ def recording(frames, tmp_path_factory):
 
 def run(source, out, *options):
     command = [sys.executable, "-m", "stitch_inferencer_ros", "run", source, "--out", out, *options]
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(command, check=True)
     return [json.loads(line) for line in (out / "frames.jsonl").read_text().splitlines()]
 
 

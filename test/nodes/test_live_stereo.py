@@ -128,6 +128,10 @@ def test_positions_are_right_to_a_millimetre_and_sigma_is_honest(rig, phantom):
             errors_m[target.state].append(error_m)
             covered.append(error_m <= 2 * target.sigma_m)
 
+    for state in ("VISIBLE", "OCCLUDED"):  # shown by `pytest -s`
+        errors_mm = 1000 * np.array(errors_m[getattr(Target3D, state)])
+        print(f"{state}: {len(errors_mm)} positions, median and p95 {np.percentile(errors_mm, [50, 95]).round(2)} mm")
+    print(f"within two sigma: {np.mean(covered):.3f} of {len(covered)}")
     assert message.header.frame_id == "scope"
     assert len(errors_m[Target3D.OCCLUDED]) > 20
     assert np.median(errors_m[Target3D.VISIBLE]) < 0.001

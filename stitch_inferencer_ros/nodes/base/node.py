@@ -142,7 +142,7 @@ class BaseNode(LifecycleNode):
         self.active = True
         self.meter.last_received = time.monotonic()
         self.connect()
-        self.get_logger().info(f"active, on the {self.health.facts['device']} device")
+        self.get_logger().info(f"active; device: {self.health.facts['device']}")
         return self._enter("active")
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
