@@ -13,6 +13,7 @@ from stitch_inferencer_ros.masking.ellipse import fit_ellipse
 from stitch_inferencer_ros.masking.rim import LINES, VIDEO_BLACK, Rim, scan_rim
 
 PAPER_THRESHOLD = 15
+PAPER_INSET_PX = 4  # the rim itself would give keypoints that never move
 
 _TURN = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 _UNIT_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
@@ -46,21 +47,21 @@ def paper_border(image: Image) -> Mask:
     """BORDER outside an ellipse fitted to the outline of the pixels with grey over 15."""
     mask = np.full(image.shape[:2], BORDER, np.uint8)
     lit = cv2.threshold(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), PAPER_THRESHOLD, 255, cv2.THRESH_BINARY)[1]
-    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not outlines:
         return mask
-    outline = max(outlines, key=cv2.contourArea)[:, 0]
-    # The frame's own edge is no part of the scope's ellipse.
-    free = outline[((outline > 0) & (outline < np.array(size_of(image)) - 1)).all(axis=1)]
+    # The hull bridges the notch that a dark tool cuts. The frame's own edge is no part of the scope's ellipse.
+    hull = cv2.convexHull(max(outlines, key=cv2.contourArea))[:, 0]
+    free = hull[((hull > 0) & (hull < np.array(size_of(image)) - 1)).all(axis=1)]
     if len(free) < 5:
-        return no_border(image) if len(free) < len(outline) else mask
-    ellipse = cv2.fitEllipse(free)
-    if not np.isfinite(ellipse[1]).all() or max(ellipse[1]) > 10 * max(mask.shape):
         return no_border(image)
-    cv2.ellipse(mask, ellipse, TISSUE, cv2.FILLED)
-    # A dark patch in a frame with no round border fits an ellipse that leaves most of the picture out.
-    kept = cv2.countNonZero(cv2.subtract(lit, mask * (255 // BORDER)))
-    return mask if kept > cv2.countNonZero(lit) / 2 else no_border(image)
+    centre, axes, angle = cv2.fitEllipse(free)
+    if not all(2 * PAPER_INSET_PX < axis < 10 * max(mask.shape) for axis in axes):
+        return no_border(image)
+    cv2.ellipse(mask, (centre, [axis - 2 * PAPER_INSET_PX for axis in axes], angle), TISSUE, cv2.FILLED)
+    # A dark corner in a frame with no round border fits an ellipse that leaves much of the picture out.
+    kept = cv2.countNonZero(cv2.subtract(lit, cv2.threshold(mask, 0, 255, cv2.THRESH_BINARY)[1]))
+    return mask if kept > 0.8 * cv2.countNonZero(lit) else no_border(image)
 
 
 def no_border(image: Image) -> Mask:

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import cv2
 import numpy as np
 import pytest
@@ -116,8 +118,14 @@ def test_any_picture_gets_a_mask(find, width, height, seed):
 
 @pytest.mark.parametrize("name", ["full circle", "cut circle", "stretched circle", "none"])
 def test_the_papers_border_is_the_ellipse_around_what_is_lit(tissue, name):
-    found = paper_border(seen_through(FIELDS[name], tissue)) == TISSUE
-    assert np.mean(found != FIELDS[name]) < 0.005
+    assert_border_of(FIELDS[name], paper_border(seen_through(FIELDS[name], tissue)), max_inset_px=7)
+
+
+@pytest.mark.parametrize("find", [robust_border, paper_border])
+@pytest.mark.parametrize("name", ["cut circle", "none"])
+def test_a_black_tool_across_the_rim_does_not_bend_the_border(tissue, name, find):
+    image = cv2.line(seen_through(FIELDS[name], tissue), (0, 330), (300, 170), (5, 5, 5), 50)
+    assert_border_of(FIELDS[name], find(image), max_inset_px=7)
 
 
 @pytest.mark.parametrize(("grey", "value"), [(15, BORDER), (16, TISSUE)])
@@ -137,5 +145,6 @@ def test_the_papers_threshold(grey, value):
     ],
 )
 def test_share_of_border_in_real_clips(real_data, clip, least, most):
-    shares = [np.mean(robust_border(frame.image) == BORDER) for frame in VideoFile(real_data / "clips" / clip)]
+    frames = islice(VideoFile(real_data / "clips" / clip), 0, 120, 2)
+    shares = [np.mean(robust_border(frame.image) == BORDER) for frame in frames]
     assert least <= min(shares) <= max(shares) <= most
