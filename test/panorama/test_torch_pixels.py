@@ -103,7 +103,9 @@ def test_a_whole_panorama_with_reanchoring(pixels, preset):
     def rolling(index):
         return np.vstack([cv2.getRotationMatrix2D((0, 0), (index - 30) / 2, 1), [0, 0, 1]])
 
-    config, phantom = Config(preset=preset), Phantom((160, 120), path=rolling)
+    # With the light matched too, following the tissue amplifies the forms' different rounding.
+    config = Config(preset=preset, panorama={"follow_tissue": False})
+    phantom = Phantom((160, 120), path=rolling)
     frames = [phantom.frame(index) for index in range(30, 90, 6)]
     results = []
     for form in (pixels, OPENCV):
