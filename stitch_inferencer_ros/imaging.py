@@ -49,3 +49,10 @@ def texture(grey: Array, valid: Mask, window_px: int) -> Array:
     detail = (brightness - local * weight) / (local + 16)
     contrast = cv2.norm(detail, cv2.NORM_L1) / max(cv2.countNonZero(valid), 1)
     return cv2.addWeighted(detail, 20 / max(contrast, 0.005), detail, 0, NEUTRAL, dtype=cv2.CV_8U)
+
+
+def detail_share(grey: Array, valid: Mask) -> float:
+    """The mean absolute Laplacian of the valid pixels, as a share of their brightness."""
+    inside = eroded(valid, 2)
+    detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L1, inside)
+    return detail / max(cv2.norm(grey, cv2.NORM_L1, inside), 1)

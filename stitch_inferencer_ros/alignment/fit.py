@@ -15,6 +15,8 @@ _EXPECTED_DISTORTION = 0.03
 _DISTORTIONS = np.array(
     [[1, 0, 0, 0, -1, 0, 0, 0], [0, 1, 0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1, 0], [0, 0, 0, 0, 0, 0, 0, 1]], float
 )
+_DISTORTION_COST = _DISTORTIONS.T @ _DISTORTIONS
+_SIGNIFICANT = 20  # chi-squared; generous, since the errors of neighbouring points are alike
 
 
 def fit_homography(current: Points, reference: Points, size: Size, tolerance_px: float) -> Alignment | None:
@@ -55,10 +57,17 @@ def _refine(homography: Matrix, source: Points, target: Points, tolerance: float
     wanted = np.concatenate([u, v])
     for _ in range(_ITERATIONS):
         errors = np.hypot(*(transform(homography, source) - target).T)
-        noise = min(max(_median(errors), tolerance / 50), tolerance)
-        weighted = rows * np.tile(1 / (1 + (errors / (2 * noise)) ** 2) ** 2, 2)
-        prior = _DISTORTIONS.T @ _DISTORTIONS * (noise / _EXPECTED_DISTORTION) ** 2 + 1e-12 * np.eye(8)
-        homography = np.append(np.linalg.solve(weighted @ rows.T + prior, weighted @ wanted), 1).reshape(3, 3)
+        noise = min(max(_median(errors), tolerance / 500), tolerance)
+        weights = 1 / (1 + (errors / (2 * noise + tolerance / 25)) ** 2) ** 2
+        weighted = rows * np.concatenate([weights, weights])
+        normal, right = weighted @ rows.T + 1e-12 * np.eye(8), weighted @ wanted
+        entries = np.linalg.solve(normal + _DISTORTION_COST * (noise / _EXPECTED_DISTORTION) ** 2, right)
+        homography = np.append(entries, 1).reshape(3, 3)
+
+    # A tilt that is only noise adds up over a long pan, with the square of the distance.
+    similarity = np.linalg.solve(normal + _DISTORTION_COST * 1e6, right)
+    if (entries - similarity) @ normal @ (entries - similarity) < _SIGNIFICANT * noise**2:
+        return np.append(similarity, 1).reshape(3, 3)
     return homography
 
 

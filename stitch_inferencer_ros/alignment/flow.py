@@ -11,12 +11,13 @@ from stitch_inferencer_ros.alignment.fit import MIN_INLIERS, fit_homography
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.geometry import is_distorted, resizing, transform
-from stitch_inferencer_ros.imaging import NEUTRAL, eroded, reduced, reduced_mask, texture
+from stitch_inferencer_ros.imaging import NEUTRAL, detail_share, eroded, reduced, reduced_mask, texture
 
 # Lengths are in working pixels.
 _WINDOW = (16, 16)
 _TOLERANCE = 2.0
 _CORNERS = 150
+_COARSER = 3
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
 # A window that differs from its match by more than this share of its own contrast shows something else.
 _MAX_MISMATCH = 0.8
@@ -24,13 +25,29 @@ _MAX_MISMATCH = 0.8
 
 @dataclass(frozen=True, eq=False)
 class TexturedFrame:
-    texture: Array
-    clear: Mask  # where a window holds tissue only
+    grey: Array  # at the working size
+    tissue: Mask
     frame_size: Size
 
     @cached_property
+    def texture(self) -> Array:
+        return texture(cv2.GaussianBlur(self.grey, (3, 3), 0), eroded(self.tissue, 2), 13)
+
+    @cached_property
+    def clear(self) -> Mask:
+        """Where a window holds tissue only."""
+        return eroded(self.tissue, _WINDOW[0] // 2 + 1)
+
+    @cached_property
+    def coarse(self) -> "TexturedFrame":
+        """For tissue whose finest detail is noise, or the pattern of a fibre scope."""
+        side_px = max(self.grey.shape) // _COARSER
+        grey = reduced(cv2.GaussianBlur(self.grey, (0, 0), _COARSER / 2), side_px)
+        return TexturedFrame(grey, reduced_mask(self.tissue, side_px), self.frame_size)
+
+    @cached_property
     def frame_to_working(self) -> Matrix:
-        return resizing(self.frame_size, size_of(self.texture))
+        return resizing(self.frame_size, size_of(self.grey))
 
     @cached_property
     def corners(self) -> Points:
@@ -68,15 +85,17 @@ class FlowAligner:
         """Everything here needs the mask."""
 
     def describe(self, image: Image, tissue: Mask) -> TexturedFrame:
-        grey = cv2.GaussianBlur(reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self._side_px), (3, 3), 0)
-        valid = eroded(reduced_mask(tissue, self._side_px), 2)
-        return TexturedFrame(texture(grey, valid, 13), eroded(valid, _WINDOW[0] // 2 - 1), size_of(image))
+        grey = reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self._side_px)
+        return TexturedFrame(grey, reduced_mask(tissue, self._side_px), size_of(image))
 
     def can_align(self, features: TexturedFrame) -> bool:
         return len(features.corners) >= MIN_INLIERS
 
     def align(self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix) -> Alignment | None:
-        return self._follow(current, reference, guess, min_agreement=0.3)
+        fine = self._follow(current, reference, guess, min_agreement=0.3)
+        if fine or not _equally_sharp(current, reference):
+            return fine
+        return self._follow(current.coarse, reference.coarse, guess, min_agreement=0.4)
 
     def search(self, current: TexturedFrame, reference: TexturedFrame) -> Alignment | None:
         """Landmarks propose a place, and the flow of other points has to confirm it."""
@@ -112,6 +131,12 @@ class FlowAligner:
         pairs = current.to_frame(found[matched]), reference.to_frame(corners[matched])
         alignment = fit_homography(*pairs, current.frame_size, tolerance_px)
         return alignment if alignment and alignment.inliers >= min_agreement * len(corners) else None
+
+
+def _equally_sharp(*frames: TexturedFrame) -> bool:
+    """Heavy blur leaves enough at the coarse scale to be matched, but not accurately."""
+    sharpness = [detail_share(frame.coarse.grey, frame.coarse.tissue) for frame in frames]
+    return min(sharpness) > 0.7 * max(sharpness)
 
 
 def _guess_from_landmarks(current: TexturedFrame, reference: TexturedFrame) -> Matrix | None:

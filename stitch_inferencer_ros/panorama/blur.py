@@ -5,9 +5,9 @@ from collections import deque
 
 import cv2
 
-from stitch_inferencer_ros.arrays import Image, Mask
+from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
-from stitch_inferencer_ros.imaging import eroded
+from stitch_inferencer_ros.imaging import detail_share
 from stitch_inferencer_ros.panorama.live import LiveFrame
 
 _RECENT_FRAMES = 45
@@ -19,14 +19,6 @@ def laplacian_variance(image: Image) -> float:
     return float(deviation[0, 0]) ** 2
 
 
-def tissue_sharpness(image: Image, tissue: Mask) -> float:
-    """The tissue's mean absolute Laplacian, in percent of its brightness."""
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    inside = eroded(tissue, 2)
-    detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L1, inside)
-    return 100 * detail / max(cv2.norm(grey, cv2.NORM_L1, inside), 1)
-
-
 class BlurGate:
     def __init__(self) -> None:
         self._recent: deque[float] = deque(maxlen=_RECENT_FRAMES)
@@ -36,7 +28,7 @@ class BlurGate:
         if config.blur_gate == "laplacian":
             sharpness = laplacian_variance(live.image)
             return sharpness, sharpness >= config.min_laplacian_variance
-        sharpness = tissue_sharpness(live.small, live.small_tissue)
+        sharpness = 100 * detail_share(cv2.cvtColor(live.small, cv2.COLOR_RGB2GRAY), live.small_tissue)
         if sharpness > 0:  # a black spell must not lower the bar
             self._recent.append(sharpness)
         return sharpness, sharpness >= config.min_relative_sharpness * statistics.median(self._recent or [0])

@@ -73,7 +73,7 @@ class Panorama:
             return None
         picture_to_map = np.linalg.inv(self.map_to_picture(max_side_px))
         size = capped(self._memory.extent.size, max_side_px)
-        return self._pixels.download(self._memory.recall(picture_to_map, size, relit=False))  # the most evenly lit
+        return self._pixels.download(self._memory.recall(picture_to_map, size))
 
     def _follow_tissue(self, live: LiveFrame, small_to_map: Matrix) -> None:
         width, height = size_of(live.small)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.alignment.aligner import Alignment
+from stitch_inferencer_ros.alignment.keyframes import Keyframes
+from stitch_inferencer_ros.alignment.locator import Locator
+from stitch_inferencer_ros.geometry import transform, translation
+from stitch_inferencer_ros.media.phantom import still
+from support.stitching import SIZE, about_centre, drift_px, phantom, pipeline_with
+
+
+class GivenSteps:
+    """An aligner whose features are the frame's own step to the previous frame."""
+
+    def align(self, current, reference, guess):
+        return Alignment(current, 4, 4, 0.0)
+
+
+@pytest.mark.parametrize(
+    ("first_step", "origin"),
+    [(np.diag([2.0, 2, 1]), (20, 0)), (np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]), (0, 10))],
+)
+def test_a_later_step_is_scaled_and_turned_by_the_earlier_ones(first_step, origin):
+    locator = Locator(GivenSteps(), None, SIZE, max_keyframes=0)
+    locator.locate(first_step, sharp=True, after_gap=False)
+    fix = locator.locate(translation(10, 0), sharp=True, after_gap=False)
+    np.testing.assert_allclose(transform(fix.frame_to_map, [0, 0]), origin)
+
+
+def test_keyframes_are_bounded_and_the_first_stays():
+    keyframes = Keyframes(3, SIZE)
+    for index in range(10):
+        keyframes.add(index, translation(200 * index, 0), now=index)
+    assert [keyframe.features for keyframe in keyframes.nearest_first(np.eye(3))] == [0, 8, 9]
+
+
+def test_a_still_camera_gives_a_still_map_while_tools_cross():
+    scope = phantom(still, tools=True)
+    results = pipeline_with({"stitch": False}).stream(scope.frames(200))
+    assert max(drift_px(result, scope, index) for index, result in enumerate(results)) < 0.15
+
+
+def test_keyframes_take_back_the_drift_of_a_round_trip():
+    def circle(index):
+        angle = index * np.pi / 40
+        return translation(70 * np.sin(angle), 50 * (1 - np.cos(angle))) @ about_centre(20 * np.sin(angle))
+
+    scope = phantom(circle, tools=True)
+    frames = list(scope.frames(162))
+
+    def final_drift_px(max_keyframes):
+        *_, last = pipeline_with({"stitch": False, "align.max_keyframes": max_keyframes}).stream(frames)
+        return drift_px(last, scope, 161)
+
+    assert final_drift_px(48) < min(0.2, final_drift_px(0) / 2)

@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import stitch_inferencer_ros
+from stitch_inferencer_ros import Frame, InputError, Pipeline, Status, open_source
+from support.stitching import phantom, pipeline_with
+
+
+def test_every_public_name_exists():
+    assert all(getattr(stitch_inferencer_ros, name).__name__ == name for name in stitch_inferencer_ros.__all__)
+
+
+def test_the_default_pipeline_needs_neither_torch_nor_ros():
+    program = (
+        "import sys, numpy, stitch_inferencer_ros as s\n"
+        "s.Pipeline().process(numpy.full((48, 64, 3), 99, 'uint8'))\n"
+        "print({'torch', 'rclpy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_the_same_frames_give_the_same_result_even_from_one_reused_buffer():
+    frames = list(phantom(tools=True, breathing_px=4).frames(30))
+    expected = list(pipeline_with().stream(frames))
+    pipeline, buffer = pipeline_with(), np.empty_like(frames[0].image)
+    for frame, wanted in zip(frames, expected, strict=True):
+        buffer[:] = frame.image
+        result = pipeline.process(Frame(buffer, frame.stamp_ns, frame.tool_mask))
+        buffer[:] = 0
+        np.testing.assert_array_equal(result.frame_to_map, wanted.frame_to_map)
+        np.testing.assert_array_equal(result.view.roi, wanted.view.roi)
+
+
+@pytest.mark.parametrize(
+    "image", [None, np.zeros((8, 8), np.uint8), np.zeros((8, 8, 3)), np.zeros((0, 8, 3), np.uint8)]
+)
+def test_what_is_no_image_is_refused(image):
+    with pytest.raises(InputError, match="a frame"):
+        Pipeline().process(image)
+
+
+@given(st.integers(1, 140), st.integers(1, 140), st.sampled_from(["frame", "internal", "external", "entire"]))
+def test_frames_of_any_size_are_placed_finitely_or_lost(width, height, kind):
+    pipeline = pipeline_with({"roi.kind": kind})
+    image = phantom().frame(0).image[50:, 90:]
+    for shift in range(3):
+        crop = image[:height, shift : shift + width]
+        result = pipeline.process(Frame(crop, tool_mask=np.zeros((height, width), np.uint8)))
+        assert np.isfinite(result.frame_to_map).all() == (result.status is not Status.LOST)
+        assert result.tool_free.shape == crop.shape
+
+
+def test_a_real_operation_stitches_in_one_epoch(real_data):
+    pipeline = pipeline_with({"mask.tools.model": "none"})
+    frames = (cv2.pyrDown(frame.image) for frame in open_source(real_data / "clips/cholec80_video01.mp4"))
+    placements = [result.view.placement for result in pipeline.stream(frames)]
+    assert {placement.epoch for placement in placements} == {0}
+    assert Status.LOST not in {placement.status for placement in placements}
+    assert pipeline.panorama().any(axis=2).sum() > 1.2 * 640 * 360
+
+
+def test_a_fibre_scope_with_little_texture_is_followed(real_data):
+    results = pipeline_with({"mask.tools.model": "none"}).stream(open_source(real_data / "clips/fetoscopy.mp4"))
+    assert Status.LOST not in {result.status for result in results}
