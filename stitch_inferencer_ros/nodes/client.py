@@ -50,7 +50,7 @@ class Client:
         """Each node's process id, in the order in which a frame passes them."""
         return {name.removeprefix(f"{self.namespace}/"): pid for name, pid in self._launcher.pids.items()}
 
-    def listen(self, topic: Topic, callback: Callable[[Message], object]) -> None:
+    def listen(self, topic: Topic, callback: Callable[[Message], None]) -> None:
         self._node.create_subscription(topic.type, topic.name, callback, _QUEUE)
 
     def send(self, frames: Sequence[Frame]) -> None:
@@ -72,7 +72,7 @@ class Client:
         raise self._no_answer()
 
     def call(self, service: Service, **fields: object) -> Message:
-        client = self._node.create_client(service.type, service.name)
+        client: Any = self._node.create_client(service.type, service.name)
         self.wait_until(client.service_is_ready)
         answer = client.call_async(service.type.Request(**fields))
         self.wait_until(answer.done)
