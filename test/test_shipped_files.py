@@ -1,6 +1,7 @@
 """The files beside the code: config/, msg/ and package.xml."""
 
 import re
+import tomllib
 from xml.etree import ElementTree
 
 import pytest
@@ -64,3 +65,10 @@ def test_the_messages_constants_are_the_librarys(message, expected):
 
 def test_colcon_and_pip_state_one_version():
     assert ElementTree.parse(SHARE / "package.xml").findtext("version") == __version__
+
+
+def test_the_wheel_takes_every_kind_of_file_in_the_package():
+    patterns = tomllib.loads((SHARE / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]["*"]
+    suffixes = {file.suffix for file in (SHARE / "stitch_inferencer_ros").rglob("[!.]*.*")}
+
+    assert {f"*{suffix}" for suffix in suffixes - {".py", ".pyc", ".typed"}} <= set(patterns)
