@@ -29,7 +29,7 @@ def scan_rim(image: Image, black: int | None = None) -> Rim:
     height, width = image.shape[:2]
     rows, columns = _spread(height), _spread(width)
     across = _brightness(image[rows])
-    down = _brightness(cv2.remap(image, _column_pixels(width, height), None, cv2.INTER_NEAREST))
+    down = _brightness(cv2.remap(image, _column_pixels(width, height), np.empty(0), cv2.INTER_NEAREST))
     lines = np.zeros((4 * LINES, max(width, height)), np.uint8)
     for side, block in enumerate((across, cv2.flip(across, 1), down, cv2.flip(down, 1))):
         lines[side * LINES : (side + 1) * LINES, : block.shape[1]] = block

@@ -60,6 +60,8 @@ class ToolScenes:
         image, mask = self._viewed(example, rng, cv2.BORDER_REFLECT_101)
         if rng.random() < 0.5:
             image = _with_other_tissue(image, mask, rng)
+        if rng.random() < 0.1:
+            image = _washed_out(image, mask, rng)
         if rng.random() < 0.25:
             image = _with_glints(image, mask, rng)
         if rng.random() < 0.02:
@@ -106,7 +108,7 @@ class ToolScenes:
 
 
 def _share(mask: Array, softness_px: int) -> Array:
-    return cv2.blur(cv2.multiply(mask, 1 / 255, dtype=cv2.CV_32F), (softness_px, softness_px))
+    return cv2.blur(mask * np.float32(1 / 255), (softness_px, softness_px))
 
 
 def _pasted(image: Image, mask: Mask, layer: Image, opacity: Mask, value: int) -> Image:
@@ -124,6 +126,13 @@ def _with_other_tissue(image: Image, mask: Mask, rng: Generator) -> Image:
         patches = smooth_noise(size_of(image), (5, 4), rng) - 0.5
         share *= np.clip(patches * log_uniform(rng, 3, 60) + 0.5, 0, 1)
     return mixed(image, other, share)
+
+
+def _washed_out(image: Image, mask: Mask, rng: Generator) -> Image:
+    """Tissue with little colour or texture, as in fluid or haze. Without it, any blank view passes for a port."""
+    veil = plain(size_of(image), rng.uniform(40, 225) * rng.normal((1.08, 1, 0.97), 0.04))
+    share = _share((mask == TISSUE) * np.uint8(255), 5) * rng.uniform(0.55, 0.88)
+    return mixed(augmentation.blurred(image, rng), veil, share)
 
 
 def _with_glints(image: Image, mask: Mask, rng: Generator) -> Image:

@@ -1,3 +1,6 @@
+import shutil
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, Recipe
 from stitch_inferencer_ros.training.tasks import anatomy_task
 from support.command import command, run
 from support.miniatures import write_cholecseg8k
+from support.models import load
 from support.training_sets import QUICKLY, write_set
 
 torch = pytest.importorskip("torch")
@@ -20,17 +24,14 @@ def data(tmp_path_factory):
     return write_set(tmp_path_factory.mktemp("data"), "labels", indices=(0, 50))
 
 
-def labels_in_torch(preset, checkpoint, image):
+def scores_in_torch(preset, checkpoint, image):
     from stitch_inferencer_ros.training.networks import Network
 
-    recipe = ANATOMY_RECIPES[preset]
-    state = torch.load(checkpoint, mmap=True)
-    with torch.device("meta"):
-        network = Network(Recipe(recipe.architecture, recipe.encoder, pretrained=False), classes=5)
-    network.load_state_dict(state["result"], assign=True)
+    network = Network(replace(ANATOMY_RECIPES[preset], pretrained=False), classes=5)
+    network.load_state_dict(torch.load(checkpoint, mmap=True)["result"], assign=True)
     with torch.no_grad():
         scores = network.eval()(torch.from_numpy(cv2.resize(image, (64, 64))).permute(2, 0, 1)[None] / 255)
-    return torch.nn.functional.interpolate(scores, image.shape[:2], mode="bilinear")[0].argmax(0).numpy()
+    return torch.nn.functional.interpolate(scores, image.shape[:2], mode="bilinear")[0].numpy()
 
 
 @pytest.mark.parametrize("preset", ANATOMY_RECIPES)
@@ -40,11 +41,14 @@ def test_each_preset_takes_a_step_and_its_export_gives_the_same_labels(data, tmp
     assert ended.status == 0, ended.err
     options = ("--model", out / "model.onnx", "--no-stitch", "--set", "mask.tools.model=none", "--save", "labels")
     labels = read_labels(run(data / "images", tmp_path / "run", *options) / "labels" / "000000.png")
-    expected = labels_in_torch(preset, out / "checkpoint.pt", read_image(data / "images" / "000000.png"))
-    for large_file in out.iterdir():
-        large_file.unlink()
-    assert len(np.unique(expected)) > 1
-    assert np.mean(labels == expected) > 0.99
+    image = read_image(data / "images" / "000000.png")
+    expected = scores_in_torch(preset, out / "checkpoint.pt", image)
+    assert np.mean(labels == expected.argmax(axis=0)) > 0.99
+    if len(np.unique(labels)) == 1:  # after one step a network may know one label only, which would prove little
+        exported = load(out / "model.onnx").scores(image).transpose(1, 2, 0)
+        error = cv2.resize(exported, image.shape[1::-1]).transpose(2, 0, 1) - expected
+        assert np.abs(error).max() < 0.05 * expected.std(axis=(1, 2)).max()
+    shutil.rmtree(out)  # over a gigabyte
 
 
 def test_reads_cholecseg8k_and_holds_out_a_fold(tmp_path):
