@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.inference.segmentation import UNLABELLED
+from stitch_inferencer_ros.frames import UNLABELLED
 from stitch_inferencer_ros.media.phantom import CLASS_NAMES, Phantom
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.targets import TargetState

@@ -1,17 +1,14 @@
 """Runs a segmenter on the ROI, and maps its labels back to the frame."""
 
-from typing import Final
-
 import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Mask, size_of
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.frames import UNLABELLED
 from stitch_inferencer_ros.inference.legend import make_legend
 from stitch_inferencer_ros.runtime.model import ImageModel
 from stitch_inferencer_ros.views import View
-
-UNLABELLED: Final = 255
 
 
 class Segmenter:
