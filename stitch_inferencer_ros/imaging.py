@@ -1,9 +1,11 @@
 """Small image operations that several stages share."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Mask, capped, size_of
+from stitch_inferencer_ros.arrays import Array, Mask, Points, capped, size_of
 
 NEUTRAL = 128  # the value of a `texture` where there is none
 
@@ -22,11 +24,16 @@ def reduced_mask(mask: Mask, max_side_px: int) -> Mask:
 
 
 def where_equal(image: Array, value: int) -> Mask:
-    return cv2.inRange(image, (value,), (value,))  # type: ignore[call-overload]
+    return cv2.inRange(image, (value,), (value,))
 
 
 def where_nonzero(image: Array) -> Mask:
     return cv2.threshold(image, 0, 255, cv2.THRESH_BINARY)[1]
+
+
+def sampled(image: Array, points: Points, interpolation: int = cv2.INTER_LINEAR, **border: Any) -> Array:
+    """The image's values at a grid of float32 points; zero outside it, unless `border` says otherwise."""
+    return cv2.remap(image, points, None, interpolation, **border)  # type: ignore[call-overload]
 
 
 def eroded(mask: Mask, radius_px: int) -> Mask:

@@ -77,6 +77,7 @@ class Pipeline:
     def reset(self) -> None:
         """Forget the map: the next frame starts a new epoch."""
         self._stitcher.reset()
+        self._tracking.lose_all()
 
     def panorama(self, reduced: bool = False) -> Image | None:
         """The stitched region at the canvas's resolution or as it is published; None while there is none."""

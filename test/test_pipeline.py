@@ -68,3 +68,13 @@ def test_a_real_operation_stitches_in_one_epoch(real_data):
 def test_a_fibre_scope_with_little_texture_is_followed(real_data):
     results = pipeline_with({"mask.tools.model": "none"}).stream(open_source(real_data / "clips/fetoscopy.mp4"))
     assert Status.LOST not in {result.status for result in results}
+
+
+def test_a_thread_can_go_on_stitching_after_the_main_thread_has_ended():
+    program = (
+        "import threading, stitch_inferencer_ros as s\n"
+        "from stitch_inferencer_ros.media.phantom import Phantom\n"
+        "results = s.Pipeline(masks_given=True).stream(Phantom((160, 120)).frames(3))\n"
+        "threading.Thread(target=lambda: (threading.main_thread().join(), print(len(list(results))))).start()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "3"

@@ -37,8 +37,8 @@ class Locator:
 
     @property
     def has_foothold(self) -> bool:
-        """False if the map began with a frame that nothing can be aligned to."""
-        return self._now > 0 or self._aligner.can_align(self._previous.features)
+        """Whether a second frame has been placed. Until then, the first may have shown nothing but noise or blur."""
+        return self._now > 0
 
     def locate(self, features: Any, sharp: bool, after_gap: bool) -> Fix | None:
         """After a gap the scope may be anywhere, so only a verified search counts."""

@@ -13,6 +13,7 @@ from stitch_inferencer_ros.config.keys import flatten, nest
 from stitch_inferencer_ros.config.root import Config
 from stitch_inferencer_ros.config.section import Section
 from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.yaml_file import read_mapping
 
 
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -48,14 +49,7 @@ def changed(config: Config, settings: Mapping[str, Any]) -> Config:
 
 def read_settings(file: Path) -> dict[str, Any]:
     """Dotted keys from a YAML file: plain, or a ROS parameter file with everything under `/**`."""
-    try:
-        content = yaml.safe_load(file.read_bytes()) or {}
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{file}: not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{file}: expected settings as `key: value`")
+    content = read_mapping(file)
     # A section whose entries are all commented out reads as None.
     flat = {key.removeprefix("/**.ros__parameters."): v for key, v in flatten(content).items() if v is not None}
     _refuse_unknown(flat, f"{file}: ")

@@ -1,5 +1,6 @@
 """Our tracker: it recognises the tissue around each target in the ROI. It needs no weights."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -21,6 +22,8 @@ _SEARCH_RADIUS = 12
 _PATCH_RADIUS = _LOOK_RADIUS + _SEARCH_RADIUS
 _PATCH_SIDE = 2 * _PATCH_RADIUS + 1
 _MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
+
+_PROBATION_FRAMES = 8
 
 # Shares of a look.
 _ENOUGH_KNOWN = 0.4
@@ -45,8 +48,15 @@ class _Track:
     plane_to_map: Matrix
     box: Box  # in that plane
     first: Array | None = None  # its look when it was added: matching this cannot drift
-    recent: Array | None = None  # its look when last recognised: tissue changes
-    previous: Array | None = None  # whatever was there a frame ago, which carries it along while it is not recognised
+    recent: Array | None = None  # a later look, since tissue changes
+    # The next `recent`, on probation: the edge of a tool that the mask missed must not become part of the look.
+    candidate: Array | None = None
+    probation: int = 0
+    previous: Array | None = None  # whatever was there a frame ago, which carries it while it is not recognised
+    carried_from: Box | None = None  # where it was last recognised, if it has been carried since
+
+    def patch_to_map(self, box: Box) -> Matrix:
+        return self.plane_to_map @ translation(box.x, box.y)
 
 
 class TissueTracker:
@@ -70,7 +80,9 @@ class TissueTracker:
     def update(self, scene: Scene) -> list[Sightings]:
         if not self._tracks:
             return [Sightings(scene.view, {})]
-        patches = _patches(scene, [track.plane_to_map @ translation(*track.box[:2]) for track in self._tracks.values()])
+        tracks = self._tracks.values()
+        _return_carried(tracks, scene)
+        patches = _patches(scene, [track.patch_to_map(track.box) for track in tracks])
         map_to_frame, sightings = scene.map_to_frame, {}
         for (target_id, track), patch in zip(self._tracks.items(), patches, strict=True):
             recognised = _follow(track, patch)
@@ -81,32 +93,51 @@ class TissueTracker:
         return []
 
 
+def _return_carried(tracks: Iterable[_Track], scene: Scene) -> None:
+    """What carried a target off may have been a tool, so keep looking where it was."""
+    carried = [(track, track.carried_from) for track in tracks if track.carried_from]
+    if not carried:
+        return
+    patches = _patches(scene, [track.patch_to_map(box) for track, box in carried])
+    for (track, box), patch in zip(carried, patches, strict=True):
+        if _match(track.recent, patch, _SEARCH_RADIUS, _SURE):
+            track.box = box
+
+
 def _follow(track: _Track, patch: Array) -> bool:
     """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised."""
     enough_known = _known_share(patch[_MIDDLE]) >= _ENOUGH_KNOWN
     if track.first is None:
         # Where nothing is known yet, or the tissue has no texture, it stays put on the map until there is a look.
-        if enough_known:
-            track.first = track.recent = track.previous = patch[_MIDDLE]
+        track.first = track.recent = patch[_MIDDLE] if enough_known else None
         return True
-    if not enough_known:
-        track.previous = None
-        return False
+    recognised = _recognise(track, patch) if enough_known else None
+    match = recognised or _match(track.previous if enough_known else None, patch, _SEARCH_RADIUS, _SURE)
+    step_x, step_y, score = match or (0, 0, 0)
+    look = cv2.getRectSubPix(patch, size_of(track.first), (step_x + _PATCH_RADIUS, step_y + _PATCH_RADIUS))
+    track.previous = look if _known_share(look) >= _MOSTLY_KNOWN else None
+    track.carried_from = None if recognised else track.carried_from or (track.box if match else None)
+    track.box = Box(track.box.x + step_x, track.box.y + step_y, track.box.width, track.box.height)
 
-    match = (
+    if not recognised:
+        track.candidate = None
+    elif track.candidate is not None:
+        track.probation -= 1
+        if track.probation == 0:
+            track.recent, track.candidate = track.candidate, None
+    elif score < _UNCHANGED:
+        track.candidate, track.probation = track.previous, _PROBATION_FRAMES
+    return recognised is not None
+
+
+def _recognise(track: _Track, patch: Array) -> _Match | None:
+    """The farther a match, and the less sure its look, the better it has to be."""
+    return (
         _match(track.first, patch, _NEAR_RADIUS, _SURE)
         or _match(track.first, patch, _SEARCH_RADIUS, _SURE)
         or _match(track.recent, patch, _NEAR_RADIUS, _PLAUSIBLE)
         or _match(track.recent, patch, _SEARCH_RADIUS, _SURE)
     )
-    step_x, step_y, score = match or _match(track.previous, patch, _NEAR_RADIUS, _UNCHANGED) or (0, 0, 0)
-    x, y, width, height = track.box
-    track.box = Box(x + step_x, y + step_y, width, height)
-    look = cv2.getRectSubPix(patch, size_of(track.first), (step_x + _PATCH_RADIUS, step_y + _PATCH_RADIUS))
-    track.previous = look
-    if match and score < _UNCHANGED and _known_share(look) >= _MOSTLY_KNOWN:
-        track.recent = look
-    return match is not None
 
 
 def _match(look: Array | None, patch: Array, radius: int, min_score: float) -> _Match | None:

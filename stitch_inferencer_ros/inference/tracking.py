@@ -1,6 +1,7 @@
 """The targets: their ids, their states, and how long each has gone unseen."""
 
 import itertools
+import logging
 import math
 from dataclasses import dataclass
 
@@ -117,6 +118,8 @@ class Tracking:
         if not self._is_lost(view):
             for target_id, record in self._records.items():
                 self._follow(target_id, record, view)
+        elif self._records:
+            logging.getLogger(__name__).warning("The first frame shows no tissue, so the targets given in it are lost.")
         return self._targets(
             Sightings(view, {i: Sighting(r.box, True) for i, r in self._records.items() if r.followed})
         )
@@ -129,11 +132,12 @@ class Tracking:
         placement, targets = sightings.view.placement, []
         for target_id, record in self._records.items():
             sighting = sightings.by_id.get(target_id) if record.followed else None
+            if sighting and not all(map(math.isfinite, sighting.box)):
+                sighting = None
             state = _state(sighting, sightings.view)
             if state is TargetState.VISIBLE:
                 record.seen_s = placement.time_s
-            lost = sighting is None or state is TargetState.LOST
-            x, y, *size = record.box._replace(x=math.nan, y=math.nan) if lost or not sighting else sighting.box
+            x, y, *size = sighting.box if sighting else (math.nan, math.nan, *record.box[2:])
             width, height = record.box[2:] if self._config.tracking.fixed_box_size else size
             unseen_s = max(0.0, placement.time_s - record.seen_s)
             targets.append(Target(target_id, float(x), float(y), float(width), float(height), state, unseen_s))
@@ -160,7 +164,7 @@ def _follower_for(config: Config) -> Follower:
 
 
 def _state(sighting: Sighting | None, view: View) -> TargetState:
-    if sighting is None or not np.isfinite(sighting.box).all():
+    if sighting is None:
         return TargetState.LOST
     if not _in_frame(sighting.box, view.placement.frame_size):
         return TargetState.OUT_OF_VIEW

@@ -6,9 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.yaml_file import read_mapping
 
 EVERY_NODE = "/**"
 
@@ -17,23 +15,11 @@ class ConfigFile:
     """Plain settings, or ROS parameters under node names and wildcards. Values come out as launch arguments' texts."""
 
     def __init__(self, path: str) -> None:
-        self._entries = list(_entries(_read(Path(path)))) if path else []
+        self._entries = list(_entries(read_mapping(Path(path)))) if path else []
 
     def settings_for(self, node: str = "") -> dict[str, str]:
         """For the node of this full name; without one, the settings that hold for every node."""
         return {key: text for pattern, key, text in self._entries if _matches(pattern, node)}
-
-
-def _read(path: Path) -> Mapping[str, Any]:
-    try:
-        content = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: expected settings as `key: value`")
-    return content
 
 
 def _entries(level: Mapping[str, Any], pattern: str = EVERY_NODE, *above: str) -> Iterator[tuple[str, str, str]]:

@@ -5,6 +5,7 @@ import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Mask, Points, Size
 from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.imaging import sampled
 
 REDUCTION = 4
 NEVER = -1e30  # OpenCV cannot fill a border with infinity
@@ -26,7 +27,7 @@ class Ages:
 
     def seen_at(self, positions: Points) -> Array:
         blocks = (positions + 0.5) / REDUCTION - 0.5
-        return cv2.remap(self.seen_s, blocks, None, cv2.INTER_NEAREST, borderValue=(NEVER,))  # type: ignore[call-overload]
+        return sampled(self.seen_s, blocks, cv2.INTER_NEAREST, borderValue=NEVER)
 
     def mark(self, rect: Rect, seen: Mask, now_s: float) -> None:
         """`seen` has a value for each block of `rect`, which starts on a block."""
@@ -40,7 +41,10 @@ class Ages:
 
     def replace(self, seen_s: Array) -> None:
         self.seen_s = seen_s
-        self.extent = self._around((seen_s > NEVER).view(np.uint8), self._bounds)
+        self.measure_extent()
+
+    def measure_extent(self) -> None:
+        self.extent = self._around((self.seen_s > NEVER).view(np.uint8), self._bounds)
 
     def expire(self, now_s: float, max_age_s: float) -> bool:
         """Forget what is too old. Returns whether anything may have been."""

@@ -33,7 +33,7 @@ class Cutout(NamedTuple):
 def raw_cutout(live: LiveFrame) -> Cutout:
     """The frame as it is, for when there is no memory to use."""
     all_live = np.zeros(reduced_size(live.size)[::-1], np.float32)
-    return Cutout(live.image, np.eye(3), all_live, cv2.copyTo(live.image, live.tissue))
+    return Cutout(live.image.copy(), np.eye(3), all_live, cv2.copyTo(live.image, live.tissue))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,17 +77,10 @@ class Cutter:
         frame_to_roi = resizing(rect.size, size) @ translation(-rect.left, -rect.top) @ frame_to_canvas
         roi_to_frame = np.linalg.inv(frame_to_roi)
         roi = self.memory.recall(self.frame_to_map @ roi_to_frame, size)
-        lay_on(
-            self.pixels,
-            roi,
-            self.live.image,
-            self.live.tissue,
-            Mesh(size, projected(roi_to_frame, nodes(size))),
-            seam_px,
-        )
-        return Cutout(
-            self.pixels.download(roi), frame_to_roi, self._age_s(frame_to_roi, size), self._filled_frame(frame)
-        )
+        in_frame = Mesh(size, projected(roi_to_frame, nodes(size)))
+        lay_on(self.pixels, roi, self.live.image, self.live.tissue, in_frame, seam_px)
+        age_s = self._age_s(frame_to_roi, size)
+        return Cutout(self.pixels.download(roi), frame_to_roi, age_s, self._filled_frame(frame))
 
     def _scope(self) -> Rect:
         x, y, width, height = cv2.boundingRect((self.live.mask != BORDER).view(np.uint8))
@@ -97,18 +90,16 @@ class Cutter:
         """A rectangle of the frame's plane that holds the frame."""
         recalled = self.memory.recall(self.frame_to_map @ translation(rect.left, rect.top), rect.size)
         filled = self.pixels.download(recalled)
-        cv2.copyTo(
-            self.live.image, self.live.tissue, filled[Rect.of(self.live.size).moved(-rect.left, -rect.top).slices]
-        )
+        frame = Rect.of(self.live.size).moved(-rect.left, -rect.top)
+        cv2.copyTo(self.live.image, self.live.tissue, filled[frame.slices])
         return filled
 
     def _known(self, frame_to_image: Matrix, size: Size) -> Array:
         """One value per `_STEP_PX` pixels of an image."""
         cells = (-(-size[0] // _STEP_PX), -(-size[1] // _STEP_PX))
         frame_to_cells = resizing((_STEP_PX, _STEP_PX), (1, 1)) @ frame_to_image
-        return self.memory.knows(self.frame_to_map @ np.linalg.inv(frame_to_cells), cells) | self._live(
-            frame_to_cells, cells
-        )
+        remembered = self.memory.knows(self.frame_to_map @ np.linalg.inv(frame_to_cells), cells)
+        return remembered | self._live(frame_to_cells, cells)
 
     def _age_s(self, frame_to_roi: Matrix, size: Size) -> Array:
         small = reduced_size(size)

@@ -5,6 +5,7 @@ import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Points, Size, size_of
 from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.imaging import sampled
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, nodes
 
 
@@ -17,7 +18,7 @@ class Field:
 
     def at(self, positions: Points) -> Array:
         cells = positions * np.float32(1 / CELL_PX) + np.float32(0.5 + 0.5 / CELL_PX)
-        return cv2.remap(self.values, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        return sampled(self.values, cells, borderMode=cv2.BORDER_REPLICATE)
 
     def window(self, rect: Rect) -> Rect:
         return Rect(*(edge // CELL_PX + 1 for edge in rect)).grown(1) & Rect.of(size_of(self.nodes))

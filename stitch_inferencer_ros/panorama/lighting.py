@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Points, Size
+from stitch_inferencer_ros.arrays import Array, Image, Mask, Points, Size, size_of
 from stitch_inferencer_ros.geometry import Rect
-from stitch_inferencer_ros.imaging import eroded
+from stitch_inferencer_ros.imaging import eroded, sampled
 from stitch_inferencer_ros.panorama.field import Field, fade, spread
 
 _MAX_LOG_GAIN = 0.68  # just under a factor of two
@@ -47,19 +47,22 @@ def _local_colours(image: Image, tissue: Mask, points: Points) -> tuple[Array, A
     """Around each point: the log of the mean colour, whether all is tissue, and a weight that shuns highlights."""
 
     def mean(values: Array) -> Array:
-        return cv2.remap(cv2.boxFilter(values, cv2.CV_32F, (5, 5)), points, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        return sampled(cv2.boxFilter(values, cv2.CV_32F, (5, 5)), points)
 
-    unsaturated = mean(cv2.inRange(image, (0, 0, 0), (_SATURATED,) * 3)) / 255  # type: ignore[call-overload]
+    unsaturated = mean(cv2.inRange(image, (0, 0, 0), (_SATURATED,) * 3)) / 255
     return np.log(mean(image) + _DARK), mean(tissue) > 254, np.maximum(unsaturated**4, 0.01)
 
 
 def _smooth_change(change: Array, weight: Array) -> Array:
-    """A plane, since light that falls off goes on doing so where nothing is measured, and then the local rest."""
-    rows, columns = weight.shape
-    x, y = np.meshgrid(*(np.linspace(-1, 1, n, dtype=np.float32) for n in (columns, rows)))
-    basis = np.stack([np.ones_like(x), x, y]).reshape(3, -1)
-    weighted = basis * weight.ravel()
-    slopes_prior = np.diag([0, 1, 1]).astype(np.float32)
-    coefficients = np.linalg.solve(weighted @ basis.T + slopes_prior, weighted @ change.reshape(-1, 3))
-    plane = (basis.T @ coefficients).reshape(change.shape)
-    return plane + spread((change - plane) * weight[..., None], weight, _SMOOTHING)
+    """A slope of brightness, since light that falls off goes on doing so where it is hidden, and then the rest."""
+    rows, columns = np.nonzero(weight)
+    x, y = (
+        (np.arange(n).clip(seen.min(), seen.max()) / n).astype(np.float32)
+        for n, seen in zip(size_of(weight), (columns, rows), strict=True)
+    )
+    basis = np.column_stack([np.ones(len(rows)), x[columns], y[rows]])
+    weighted = basis.T * weight[rows, columns]
+    slopes_prior = np.diag([0, 0.25, 0.25])
+    _, slope_x, slope_y = np.linalg.solve(weighted @ basis + slopes_prior, weighted @ change[rows, columns, 1]).tolist()
+    slope = (slope_x * x + slope_y * y[:, None])[..., None]
+    return slope + spread((change - slope) * weight[..., None], weight, _SMOOTHING)

@@ -5,6 +5,7 @@ import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size, size_of
 from stitch_inferencer_ros.geometry import Rect, transform, translation
+from stitch_inferencer_ros.imaging import sampled
 from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation
@@ -67,12 +68,11 @@ class Memory:
         footprint = footprint._replace(left=_on_block(footprint.left), top=_on_block(footprint.top)) & self._bounds
         if footprint.empty:
             return
-        stored_at = nodes(footprint.size) + np.float32(footprint[:2])
+        stored_at = nodes(footprint.size) + np.array(footprint[:2], np.float32)
         in_frame = projected(np.linalg.inv(frame_to_sheet), self._deformation.tissue_at(stored_at))
-        mesh = Mesh(
-            footprint.size, in_frame, np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
-        )
-        self._ages.mark(footprint, cv2.remap(tissue, mesh.every(REDUCTION), None, cv2.INTER_NEAREST), now_s)
+        gain = np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
+        mesh = Mesh(footprint.size, in_frame, gain)
+        self._ages.mark(footprint, sampled(tissue, mesh.every(REDUCTION), cv2.INTER_NEAREST), now_s)
         self._sheet.paint(
             image, lambda sheet, own: lay_on(self._pixels, sheet[footprint.slices], own, tissue, mesh, seam_px)
         )
@@ -100,9 +100,8 @@ class Memory:
 
     def _reading(self, image_to_sheet: Matrix, size: Size, relit: bool) -> Mesh:
         stored_at = self._deformation.stored_at(projected(image_to_sheet, nodes(size)))
-        return Mesh(
-            size, stored_at, np.exp(self._lighting.log_gain.at(stored_at)) if relit and self._lighting else None
-        )
+        gain = np.exp(self._lighting.log_gain.at(stored_at)) if relit and self._lighting else None
+        return Mesh(size, stored_at, gain)
 
     def _window(self, image_to_sheet: Matrix, size: Size) -> Rect | None:
         reach = Rect.of(size).grown(round(_REACH * min(size)))
@@ -119,7 +118,7 @@ class Memory:
         self._pixels.paste(redrawn, self._pixels.sample(self._sheet.buffer, mesh), whole=True)
         self._sheet.buffer[rect.slices] = redrawn
         self._ages.blocks(rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
-        self._ages.replace(self._ages.seen_s)
+        self._ages.measure_extent()
         for field in self._light_fields():
             field.values = field.at(self._deformation.stored_at(projected(new_to_old, field.nodes)))
         self._deformation.clear()

@@ -46,7 +46,7 @@ class Panorama:
         margin_px = math.ceil(settings.margin_px * min(live.size) / _MARGIN_ROWS)
         safe = eroded(live.tissue, margin_px) if margin_px else live.tissue
 
-        self._memory.expire(now_s, settings.max_age_s)
+        self.expire(now_s, settings.max_age_s)
         if settings.follow_tissue:
             self._follow_tissue(live, frame_to_map @ live.small_to_frame)
         if settings.match_light:
@@ -61,6 +61,9 @@ class Panorama:
         if store:
             self._memory.store(live.image, safe, frame_to_map, settings.seam_px, now_s)
         return cutout
+
+    def expire(self, now_s: float, max_age_s: float) -> None:
+        self._memory.expire(now_s, max_age_s)
 
     def map_to_picture(self, max_side_px: int) -> Matrix:
         """Into the stitched region, reduced to this longer side; into the whole sheet while that is blank."""

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.imaging import sampled
 from stitch_inferencer_ros.panorama.mesh import Mesh, upsampled
 
 # H x W x 4 bytes wherever the `Pixels` keeps them: RGB, and 255 in the last where the colour is known.
@@ -51,11 +52,11 @@ class OpenCvPixels:
         return cv2.copyTo(cv2.cvtColor(buffer, cv2.COLOR_RGBA2RGB), _known(buffer, whole=True))
 
     def sample(self, buffer: Array, mesh: Mesh) -> Array:
-        sampled = cv2.remap(buffer, upsampled(mesh.positions, mesh.size), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        result = sampled(buffer, upsampled(mesh.positions, mesh.size))
         if mesh.gain is not None:
             gain = cv2.convertScaleAbs(cv2.cvtColor(mesh.gain, cv2.COLOR_RGB2RGBA), alpha=_UNIT_GAIN)
-            cv2.multiply(sampled, upsampled(gain, mesh.size), sampled, scale=1 / _UNIT_GAIN)
-        return sampled
+            cv2.multiply(result, upsampled(gain, mesh.size), result, scale=1 / _UNIT_GAIN)
+        return result
 
     def paste(self, target: Array, source: Array, keep: Array | None = None, whole: bool = False) -> None:
         fresh = _known(source, whole)

@@ -24,9 +24,12 @@ def internal_roi(known: Array, step_px: int, frame: Rect) -> Rect:
 
 
 def external_roi(known: Array, step_px: int, frame: Rect) -> Rect:
-    """The bounding box of the stitched region, of which the frame's tissue is always part."""
+    """The bounding box of the stitched region, and of the frame if that has left the canvas."""
     x, y, width, height = (step_px * cells for cells in cv2.boundingRect(known.view(np.uint8)))
-    return Rect(x, y, x + width, y + height) if width else frame
+    region, canvas = Rect(x, y, x + width, y + height), Rect(0, 0, *(step_px * n for n in known.shape[::-1]))
+    if region.empty:
+        return frame
+    return region if frame & canvas == frame else region | frame
 
 
 def frame_roi(known: Array, step_px: int, frame: Rect, scope: Rect) -> Rect:

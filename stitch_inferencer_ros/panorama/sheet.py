@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from stitch_inferencer_ros.arrays import Image, Size
 from stitch_inferencer_ros.panorama.pixels import Buffer, OpenCvPixels, Pixels
@@ -27,7 +28,10 @@ class Sheet:
         return self._buffer
 
     def paint(self, image: Image, painter: Callable[[Buffer, Image], None]) -> None:
+        buffer = self.buffer
         if self._painter:
-            self._painting = self._painter.submit(painter, self.buffer, image.copy())  # callers reuse theirs
-        else:
-            painter(self.buffer, image)
+            # The pool refuses work once the main thread has ended, and a caller's thread may outlive that.
+            with suppress(RuntimeError):
+                self._painting = self._painter.submit(painter, buffer, image.copy())  # callers reuse their image
+                return
+        painter(buffer, image)

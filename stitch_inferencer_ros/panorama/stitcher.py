@@ -21,6 +21,7 @@ from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.runtime.devices import check_runtime
 from stitch_inferencer_ros.views import Placement, Status, View
 
+_FIRST_FRAME_TIMEOUT_S = 0.15
 _NO_EVIDENCE = Alignment(np.eye(3), matches=0, inliers=0, residual_px=0.0)
 
 
@@ -105,10 +106,12 @@ class Stitcher:
 
         if epoch.lost_since_s is None:
             epoch.lost_since_s = now_s
+        epoch.panorama.expire(now_s, self.config.panorama.max_age_s)
         timeout_s = self.config.align.lost_timeout_s
-        given_up = now_s - epoch.lost_since_s >= timeout_s or not epoch.locator.has_foothold
+        if not epoch.locator.has_foothold:
+            timeout_s = min(timeout_s, _FIRST_FRAME_TIMEOUT_S)
         # A map is only traded for a frame that can start a better one, unless there is no patience at all.
-        if given_up and (timeout_s == 0 or self._describer.aligner.can_align(features)):
+        if now_s - epoch.lost_since_s >= timeout_s and (not timeout_s or self._describer.aligner.can_align(features)):
             self.reset()
             return self._start(features, live.size)
         return Status.LOST, None

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points, size_of
-from stitch_inferencer_ros.imaging import eroded, reduced_mask, texture, where_nonzero
+from stitch_inferencer_ros.imaging import eroded, reduced_mask, sampled, texture, where_nonzero
 from stitch_inferencer_ros.panorama.mesh import projected
 
 _MIN_SIDE_PX = 32  # DIS refuses less
@@ -19,8 +19,7 @@ class TissueFlow(NamedTuple):
     def steps(self, positions: Points, image_to_sheet: Matrix) -> tuple[Points, Array]:
         """The flow at positions on the sheet, in its pixels, and the trust there."""
         in_image = projected(np.linalg.inv(image_to_sheet), positions)
-        x, y = cv2.split(in_image)
-        flow, trust = (cv2.remap(values, x, y, cv2.INTER_LINEAR) for values in self)
+        flow, trust = sampled(self.flow, in_image), sampled(self.trust, in_image)
         return projected(image_to_sheet, in_image + flow) - positions, trust
 
 

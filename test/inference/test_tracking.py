@@ -140,3 +140,24 @@ def test_ids_and_limits():
     pipeline.process(frame)
     with pytest.raises(InputError, match="earlier epoch"):
         pipeline.add_target(99, 99, view=first.view)
+
+
+@pytest.mark.parametrize("step_px", [2, 4])
+def test_a_tool_that_the_mask_missed_does_not_push_a_target_away(step_px):
+    scope, tool = phantom(still), phantom(still, seed=1).frame(0).image[95:145, 135:185]
+    frames = [unstamped(scope.frame(index)) for index in range(130 // step_px)]
+    for index, frame in enumerate(frames):
+        frame.image[95:145, 80 + step_px * index :][:, :50] = tool
+    results = tracked(frames, points=POINTS[:1])
+    visible = np.array([result.targets[0].state is VISIBLE for result in results])
+    assert visible[-1]
+    assert not visible.all()
+    assert errors_px(results, scope, POINTS[:1])[visible].max() < 3
+
+
+def test_no_target_is_added_to_a_map_that_was_reset():
+    pipeline = pipeline_with()
+    pipeline.process(unstamped(phantom().frame(0)))
+    pipeline.reset()
+    with pytest.raises(InputError, match="no frame has come"):
+        pipeline.add_target(99, 99)

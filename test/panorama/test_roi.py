@@ -64,3 +64,7 @@ def test_the_kinds_on_a_pan():
     # The memory lies to the left and above, and the margin is capped.
     assert views["frame"].roi.shape == (240 + 24, 320 + 24, 3)
     np.testing.assert_array_equal(views["frame"].roi[24:, 24:], scope.frame(19).image)
+
+
+def test_external_holds_a_frame_that_has_left_the_canvas():
+    assert external_roi(known_in(FRAME), 8, Rect(400, 80, 480, 120)) == (80, 80, 480, 120)

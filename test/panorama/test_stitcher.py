@@ -135,3 +135,15 @@ def test_stream_time(stamps_s, times_s):
         clock.advance(stamp_s * 10**9)
         seen.append(clock.now_s)
     assert seen == pytest.approx(times_s)
+
+
+def test_a_first_frame_of_noise_is_soon_given_up():
+    noise = np.random.default_rng(0).normal(120, 2, BLACK.image.shape).astype(np.uint8)
+    *_, last = pipeline_with().stream([replace(BLACK, image=noise), *(unstamped(SCOPE.frame(i)) for i in range(8))])
+    assert last.status is Status.TRACKING
+
+
+def test_memory_expires_while_lost_too():
+    pipeline = after_some_frames({"panorama.max_age_s": 0.3})
+    list(pipeline.stream([BLACK] * 12))
+    assert pipeline.panorama() is None
