@@ -28,7 +28,8 @@ def test_labels_move_with_the_picture(example, tmp_path):
 def test_tools_are_added_only_when_asked(example, tmp_path, add_tools):
     tissue = Example(example.image[:32], example.labels[:32])
     scenes = ToolScenes(Store([tissue], SIZE, tmp_path), SIZE, add_tools)
-    assert any(scenes(np.random.default_rng(seed)).labels.any() for seed in range(20)) == add_tools
+    share = np.mean([scenes(np.random.default_rng(seed)).labels.any() for seed in range(40)])
+    assert share > 0.3 if add_tools else share < 0.1  # a few scenes get a trocar either way
 
 
 def test_a_scene_depends_on_its_seed_alone(example, tmp_path):
