@@ -11,7 +11,7 @@ from stitch_inferencer_ros.alignment.fit import MIN_INLIERS, fit_homography
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.geometry import is_distorted, resizing, transform
-from stitch_inferencer_ros.imaging import NEUTRAL, detail_share, eroded, reduced, reduced_mask, texture
+from stitch_inferencer_ros.imaging import NEUTRAL, detail_share, eroded, reduced, reduced_mask, sampled, texture
 
 # Lengths are in working pixels.
 _WINDOW = (16, 16)
@@ -72,8 +72,7 @@ class TexturedFrame:
         return transform(np.linalg.inv(self.frame_to_working), points)
 
     def shows(self, points: Points) -> Array:
-        x, y = np.clip(np.nan_to_num(points).round(), 0, np.subtract(size_of(self.clear), 1)).astype(int).T
-        return self.clear[y, x] > 0  # the image's edge is never clear, so clipping refuses what is outside
+        return sampled(self.clear, points.astype(np.float32)[None], cv2.INTER_NEAREST)[0] > 0
 
 
 class FlowAligner:
@@ -109,7 +108,7 @@ class FlowAligner:
         self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix, min_agreement: float
     ) -> Alignment | None:
         """Track the reference's corners into the current frame, first warped by the guess to undo roll and zoom."""
-        if is_distorted(guess, current.frame_size, max_rotation_deg=180):
+        if is_distorted(guess, current.frame_size, max_rotation_deg=180) or not self.can_align(reference):
             return None
         to_current = current.frame_to_working @ np.linalg.inv(reference.frame_to_working @ guess)
         expected = current.shows(transform(to_current, reference.corners))

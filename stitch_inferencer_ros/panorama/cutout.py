@@ -88,9 +88,11 @@ class Cutter:
 
     def _filled_frame(self, rect: Rect) -> Image:
         """A rectangle of the frame's plane that holds the frame."""
-        recalled = self.memory.recall(self.frame_to_map @ translation(rect.left, rect.top), rect.size)
-        filled = self.pixels.download(recalled)
         frame = Rect.of(self.live.size).moved(-rect.left, -rect.top)
+        hidden = np.ones(rect.size[::-1], np.uint8)
+        hidden[frame.slices] = self.live.mask
+        recalled = self.memory.recall(self.frame_to_map @ translation(rect.left, rect.top), rect.size, where=hidden)
+        filled = self.pixels.download(recalled)
         cv2.copyTo(self.live.image, self.live.tissue, filled[frame.slices])
         return filled
 

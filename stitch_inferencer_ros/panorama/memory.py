@@ -1,5 +1,7 @@
 """The tissue seen so far in one epoch."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -11,7 +13,7 @@ from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation
 from stitch_inferencer_ros.panorama.field import Field
 from stitch_inferencer_ros.panorama.lighting import Lighting
-from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, nodes, projected, upsampled
+from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, cells_touching, nodes, projected, upsampled
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
 from stitch_inferencer_ros.panorama.seam import lay_on
 from stitch_inferencer_ros.panorama.sheet import Sheet
@@ -77,9 +79,12 @@ class Memory:
             image, lambda sheet, own: lay_on(self._pixels, sheet[footprint.slices], own, tissue, mesh, seam_px)
         )
 
-    def recall(self, image_to_map: Matrix, size: Size, relit: bool = True) -> Buffer:
-        """The memory as an image of this size would show it."""
-        return self._pixels.sample(self._sheet.buffer, self._reading(self.map_to_sheet @ image_to_map, size, relit))
+    def recall(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
+        """The memory as an image of this size would show it; if `where` is given, at least there."""
+        mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit)
+        return self._pixels.sample(
+            self._sheet.buffer, mesh if where is None else replace(mesh, needed=cells_touching(where))
+        )
 
     def age_s(self, image_to_map: Matrix, size: Size, now_s: float) -> Array:
         seen_s = self._seen_s(image_to_map, size)

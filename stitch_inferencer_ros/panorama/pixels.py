@@ -6,14 +6,16 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.geometry import Rect
 from stitch_inferencer_ros.imaging import sampled
-from stitch_inferencer_ros.panorama.mesh import Mesh, upsampled
+from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, upsampled
 
 # H x W x 4 bytes wherever the `Pixels` keeps them: RGB, and 255 in the last where the colour is known.
 # Slicing one by rows and columns gives a view that can be read and assigned to.
 Buffer: TypeAlias = Any
 
 _UNIT_GAIN = 128  # gains are applied as bytes
+_MAX_ROWS = 32767  # that OpenCV can sample at once
 
 
 class Pixels(Protocol):
@@ -52,11 +54,13 @@ class OpenCvPixels:
         return cv2.copyTo(cv2.cvtColor(buffer, cv2.COLOR_RGBA2RGB), _known(buffer, whole=True))
 
     def sample(self, buffer: Array, mesh: Mesh) -> Array:
-        result = sampled(buffer, upsampled(mesh.positions, mesh.size))
+        """Sampling is the dearest step of a frame, so only the needed cells are sampled."""
+        cells = _NeededCells(mesh)
+        result = sampled(buffer, cells.packed(mesh.positions))
         if mesh.gain is not None:
             gain = cv2.convertScaleAbs(cv2.cvtColor(mesh.gain, cv2.COLOR_RGB2RGBA), alpha=_UNIT_GAIN)
-            cv2.multiply(result, upsampled(gain, mesh.size), result, scale=1 / _UNIT_GAIN)
-        return result
+            cv2.multiply(result, cells.packed(gain), result, scale=1 / _UNIT_GAIN)
+        return cells.unpacked(result)
 
     def paste(self, target: Array, source: Array, keep: Array | None = None, whole: bool = False) -> None:
         fresh = _known(source, whole)
@@ -69,6 +73,32 @@ class OpenCvPixels:
 
     def erase(self, target: Array, where: Mask) -> None:
         cv2.copyTo(np.zeros_like(target), where, target)
+
+
+class _NeededCells:
+    """Moves pixels between a mesh's output and an image of its needed cells alone, a cell's row at a time."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self._size = mesh.size
+        self._rows, self._columns = mesh.positions.shape[:2]
+        self._runs = None
+        if mesh.needed is not None and 0 < np.count_nonzero(mesh.needed) < _MAX_ROWS:
+            at_nodes = np.zeros((self._rows, self._columns), bool)
+            at_nodes[1:-1, 1:-1] = mesh.needed
+            self._runs = np.flatnonzero(at_nodes.repeat(CELL_PX, axis=0))
+
+    def packed(self, field: Array) -> Array:
+        if self._runs is None:
+            return upsampled(field, self._size)
+        runs = cv2.resize(field, None, fx=CELL_PX, fy=CELL_PX).reshape(-1, CELL_PX * field.shape[2])
+        return runs.take(self._runs, axis=0).reshape(-1, CELL_PX**2, field.shape[2])
+
+    def unpacked(self, packed: Array) -> Array:
+        if self._runs is None:
+            return packed
+        image = np.zeros((CELL_PX * self._rows, CELL_PX * self._columns, 4), np.uint8)
+        image.reshape(-1, 4 * CELL_PX)[self._runs] = packed.reshape(-1, 4 * CELL_PX)
+        return image[Rect.of(self._size).moved(CELL_PX, CELL_PX).slices]
 
 
 def _known(buffer: Array, whole: bool) -> Mask:
