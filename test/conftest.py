@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,9 @@ def real_data():
 @pytest.fixture(scope="session")
 def matcher_weights():
     return folder_named_by("STITCH_INFERENCER_WEIGHTS")
+
+
+def pytest_ignore_collect(collection_path):
+    """A robot may have no torch, and these cannot even be imported without it."""
+    needs_torch = ("test_torch_", "test_lightglue", "test_tensorrt")
+    return True if collection_path.name.startswith(needs_torch) and not find_spec("torch") else None

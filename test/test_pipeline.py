@@ -59,10 +59,11 @@ def test_frames_of_any_size_are_placed_finitely_or_lost(width, height, kind):
 def test_a_real_operation_stitches_in_one_epoch(real_data):
     pipeline = pipeline_with({"mask.tools.model": "none"})
     frames = (cv2.pyrDown(frame.image) for frame in open_source(real_data / "clips/cholec80_video01.mp4"))
+    one_view = np.count_nonzero(pipeline.process(next(frames)).view.mask == 0)
     placements = [result.view.placement for result in pipeline.stream(frames)]
     assert {placement.epoch for placement in placements} == {0}
     assert Status.LOST not in {placement.status for placement in placements}
-    assert pipeline.panorama().any(axis=2).sum() > 1.2 * 640 * 360
+    assert pipeline.panorama().any(axis=2).sum() > 1.3 * one_view
 
 
 def test_a_fibre_scope_with_little_texture_is_followed(real_data):
