@@ -1,5 +1,6 @@
 """How the remembered tissue has moved since it was stored."""
 
+import cv2
 import numpy as np
 
 from stitch_inferencer_ros.arrays import Matrix, Points, Size
@@ -38,7 +39,8 @@ class Deformation:
         positions = self.shift.positions(window)
         steps, trust = flow.steps(positions, image_to_sheet)
         steps = spread(steps.clip(-4 * CELL_PX, 4 * CELL_PX) * trust[..., None], trust, _SMOOTHING)
-        steps *= fade(window.size, 6)
+        # A glint or a sliver of tool misleads a few nodes, which would soon tear the field.
+        steps = cv2.medianBlur(steps, 5) * fade(window.size, 6)
         shift = self.shift.values[window.slices] = steps + self.shift.at(positions + steps)
 
         touched = Rect(*(CELL_PX * (edge - 1) for edge in window.grown(1)))

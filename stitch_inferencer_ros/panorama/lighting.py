@@ -47,7 +47,7 @@ def _local_colours(image: Image, tissue: Mask, points: Points) -> tuple[Array, A
     """Around each point: the log of the mean colour, whether all is tissue, and a weight that shuns highlights."""
 
     def mean(values: Array) -> Array:
-        return sampled(cv2.boxFilter(values, cv2.CV_32F, (5, 5)), points)
+        return sampled(cv2.boxFilter(values, cv2.CV_32F, (3, 3)), points)
 
     unsaturated = mean(cv2.inRange(image, (0, 0, 0), (_SATURATED,) * 3)) / 255
     return np.log(mean(image) + _DARK), mean(tissue) > 254, np.maximum(unsaturated**4, 0.01)
