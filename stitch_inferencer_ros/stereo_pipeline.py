@@ -46,7 +46,8 @@ class StereoPipeline:
         self.right = Pipeline(config, masks_given=masks_given)
         self._size_reported = False
         self._triangulator = Triangulator(rig, config.stereo) if rig else None
-        self._partnered: set[int] = set()
+        self._partner_ids: dict[int, int] = {}  # by left id; a partner that is found again needs a new one
+        self._right_epoch = 0
         self._retry_at: dict[int, int] = {}
 
     def add_target(self, x: float, y: float, width: float = 0.0, height: float = 0.0, *, target_id: int = 0) -> int:
@@ -56,9 +57,8 @@ class StereoPipeline:
     def remove_target(self, target_id: int) -> None:
         self.left.remove_target(target_id)
         self._retry_at.pop(target_id, None)
-        if target_id in self._partnered:
-            self._partnered.remove(target_id)
-            self.right.remove_target(target_id)
+        if target_id in self._partner_ids:
+            self.right.remove_target(self._partner_ids.pop(target_id))
 
     def process(self, left: Frame | None, right: Frame | None) -> StereoResult:
         """A tracker that answers in batches leaves the targets empty here; `stream` waits for it."""
@@ -73,6 +73,7 @@ class StereoPipeline:
             yield self._join(next(lefts) if left else None, next(rights) if right else None)
 
     def _join(self, left: Result | None, right: Result | None) -> StereoResult:
+        right = right and self._under_left_ids(right)
         if left is None or right is None or self._triangulator is None:
             return StereoResult(left, right)
         rig = self._triangulator.rig
@@ -90,21 +91,29 @@ class StereoPipeline:
         eyes = [EyeFrame(eye.frame.stamp_ns, eye.tool_free, eye.targets) for eye in (left, right)]
         return StereoResult(left, right, self._triangulator(*eyes))
 
+    def _under_left_ids(self, right: Result) -> Result:
+        """Partners whose map is gone are dropped, so that they are looked for again."""
+        if self.config.stitch and right.view.placement.epoch != self._right_epoch:
+            self._right_epoch = right.view.placement.epoch
+            while self._partner_ids:
+                self.right.remove_target(self._partner_ids.popitem()[1])
+        left_ids = {right_id: left_id for left_id, right_id in self._partner_ids.items()}
+        return replace(right, targets=tuple(replace(t, id=left_ids[t.id]) for t in right.targets if t.id in left_ids))
+
     def _is_due(self, target: Target, left: Result) -> bool:
-        searchable = target.state == TargetState.VISIBLE and target.id not in self._partnered
+        searchable = target.state == TargetState.VISIBLE and target.id not in self._partner_ids
         return searchable and left.view.placement.sequence >= self._retry_at.get(target.id, 0)
 
     def _add_partner(self, rig: Rig, target: Target, left: Result, right: Result) -> Target | None:
         box = Box(target.x, target.y, target.width, target.height)
         try:
             partner = find_partner(rig, left.tool_free, right.tool_free, box, self.config.stereo.min_depth_m)
-            self.right.add_target(*partner, target_id=target.id, view=right.view)
+            self._partner_ids[target.id] = self.right.add_target(*partner, view=right.view)
         except InputError as error:
             if target.id not in self._retry_at:
                 logger.warning("target %d has no 3D position yet: %s", target.id, error)
             self._retry_at[target.id] = left.view.placement.sequence + RETRY_FRAMES
             return None
-        self._partnered.add(target.id)
         return replace(target, x=partner.x, y=partner.y)
 
 

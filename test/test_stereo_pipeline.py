@@ -103,6 +103,15 @@ def test_a_partner_that_is_hidden_at_first_is_found_later(pairs, caplog):
     assert caplog.text.count("target 1 has no 3D position yet") == 1
 
 
+def test_a_partner_is_found_again_after_the_right_eye_lost_its_map(pairs):
+    pipeline = tracking_one(rig=rig_of(PHANTOM))
+    pipeline.process(*pairs[0])
+    pipeline.right.reset()
+    *_, result = pipeline.stream(pairs[1:4])
+    assert [(target.id, target.state) for target in result.right.targets] == [(1, "visible")]
+    assert result.targets_3d[0].position_m == pytest.approx(PHANTOM.positions_m(POINTS, 3)[7], abs=0.003)
+
+
 def test_a_removed_target_leaves_both_eyes(pairs):
     pipeline = tracking_one(rig=rig_of(PHANTOM))
     pipeline.process(*pairs[0])
