@@ -103,9 +103,21 @@ def test_a_run_folder_is_replaced_only_when_asked_and_only_by_a_run_that_starts(
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("out", "message"), [(".", "not a run folder"), ("notes.txt", "Not a directory")])
+def test_overwrite_keeps_the_labels_that_were_made_beside_exported_frames(folder, tmp_path):
+    options = ["--masks", folder / "masks", "--save", "frames,bag", "--overwrite"]
+    run(folder / "frames", tmp_path, *options)
+    (tmp_path / "labels").mkdir()
+    mine = [tmp_path / "labels" / "000001.png", tmp_path / "frames" / "000001.json"]
+    for file in mine:
+        file.write_text("mine")
+    run(folder / "frames", tmp_path, *options, "--end", "0.01")
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
+    assert [file.name for file in (tmp_path / "frames").glob("*.png")] == ["000000.png"]
+
+
+@pytest.mark.parametrize(("out", "message"), [(".", "no run wrote"), ("notes.txt", "Not a directory")])
 def test_overwrite_never_touches_what_is_not_a_run(out, message, folder):
-    status, _, err = command("run", folder / "small", "--overwrite", "--out", folder / out)
+    status, _, err = command("run", folder / "small", "--overwrite", "--save", "frames", "--out", folder / out)
     assert (status, message in err) == (2, True)
     assert len(list((folder / "frames").iterdir())) == 3
 

@@ -73,6 +73,7 @@ class EyeOutputs:
             "package_version": __version__,
             "outcome": outcome,
             "inputs": {name: str(value) if value else None for name, value in named.items()},
+            "saved": sorted(job.saves),
             "config": pipeline.config.model_dump(mode="json"),
             "backends": pipeline.backends,
         }
