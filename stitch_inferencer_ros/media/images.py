@@ -59,6 +59,7 @@ def read_labels(path: Path) -> Mask:
             if (values != values[..., :1]).any():
                 raise InputError("labels must be class indices in a grey or palette image, not colours")
             values = values[..., 0]
+        values = _as_painted(picture, values)
         if values.max() > 255:
             raise InputError(f"class indices must be below 256, and one is {values.max()}")
         return values.astype(np.uint8)
@@ -93,6 +94,15 @@ def _decoded_in_16_bits(data: bytes) -> Array:
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
 
 
+def _as_painted(picture: PIL.Image.Image, values: Array) -> Array:
+    """An empty part of a layer is background, and so is black in a palette that an optimiser began with white."""
+    grey, alpha = (np.asarray(band) for band in picture.convert("RGBA").convert("LA").split())
+    if picture.mode == "P":
+        white_first = np.array_equal(grey, np.where(values, 0, 255)) and _varies(grey)
+        return grey if white_first else values
+    return values * (alpha != 0) if "A" in picture.getbands() and (_varies(alpha) or grey.all()) else values
+
+
 def _marked(picture: PIL.Image.Image) -> Array:
     if len(picture.getbands()) == 1 and picture.mode != "P":
         return np.asarray(picture) != 0
@@ -101,7 +111,7 @@ def _marked(picture: PIL.Image.Image) -> Array:
     if picture.mode == "P":
         # Optimisers reorder palettes, so black is the background wherever black and a colour are both in use.
         return coloured if _varies(coloured) else np.asarray(picture) != 0
-    return opaque if _varies(opaque) else coloured
+    return opaque if _varies(opaque) or coloured.all() else coloured
 
 
 def _varies(flags: Array) -> bool:

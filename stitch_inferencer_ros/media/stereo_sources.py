@@ -25,10 +25,6 @@ class StereoSource:
     right: Source
     max_offset_s: float
 
-    @property
-    def count(self) -> int | None:
-        return self.left.count
-
     def __iter__(self) -> Iterator[Pair]:
         if self.left.recording is self.right.recording:
             for index, picture in enumerate(self.left.pictures()):

@@ -106,9 +106,10 @@ def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.Vide
             packets += packet.size > 0
             yield from stream.decode(packet)
     period_s = 1 / float(stream.average_rate or 1)
-    if stream.frames > packets and end_s - start_s < (stream.frames - 0.5) * period_s:
-        raise InputError(f"the video is truncated: it has {packets} of its {stream.frames} frames")
     promised_s = (container.duration or 0) / av.time_base
+    trimmed = "mp4" in container.format.name and end_s >= promised_s - period_s / 2  # its count is the original's
+    if stream.frames > packets and end_s - start_s < (stream.frames - 0.5) * period_s and not trimmed:
+        raise InputError(f"the video is truncated: it has {packets} of its {stream.frames} frames")
     if "matroska" in container.format.name and end_s - start_s < promised_s - 1.5 * period_s:  # it states no count
         raise InputError(f"the video is truncated: it has {end_s:.2f} of its {promised_s:.2f} seconds")
 

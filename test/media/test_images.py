@@ -43,6 +43,22 @@ def test_every_form_of_mask_marks_the_same_pixels(form, tmp_path):
     np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), TOOL * 255)
 
 
+def test_an_empty_layer_marks_nothing(tmp_path):
+    PIL.Image.new("RGBA", (8, 6), (255, 255, 255, 0)).save(tmp_path / "layer.png")
+    assert not read_mask(tmp_path / "layer.png").any()
+    assert not read_labels(tmp_path / "layer.png").any()
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [MASKS["palette that an optimiser reordered"], in_colours((255, 255, 255, 0), (255, 255, 255, 255))],
+    ids=["white first in the palette", "on a transparent layer"],
+)
+def test_labels_painted_white_are_white(picture, tmp_path):
+    picture.save(tmp_path / "labels.png")
+    np.testing.assert_array_equal(read_labels(tmp_path / "labels.png"), TOOL * 255)
+
+
 def test_labels_are_grey_values_or_palette_indices(tmp_path):
     for picture in (with_palette(TOOL * 2, *np.eye(3, dtype=int) * 99), in_colours((0, 0, 0), (2, 2, 2))):
         picture.save(tmp_path / "labels.png")

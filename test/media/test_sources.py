@@ -4,7 +4,7 @@ import pytest
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.media.sources import open_source
-from support.recordings import noise_frames, write_folder, write_video
+from support.recordings import image_entries, noise_frames, write_bag, write_folder, write_video
 
 IMAGES = [frame.image for frame in noise_frames(4)]
 MASKS = [(image[..., 0] > 127).astype(np.uint8) for image in IMAGES]
@@ -58,6 +58,13 @@ def test_times_that_hold_no_frame_are_an_error(frames):
 def test_a_stray_bag_does_not_hide_the_images(frames):
     (frames / "source.bag").touch()
     assert open_source(frames).count == 4
+
+
+def test_screenshots_do_not_hide_a_bag(tmp_path):
+    bag = write_bag(tmp_path / "bag", image_entries(noise_frames(5, (64, 48))))
+    for name in ("a.png", "b.png"):
+        (bag / name).touch()
+    assert len(list(open_source(bag))) == 5
 
 
 def test_only_a_bag_has_topics(frames):

@@ -59,6 +59,16 @@ def test_a_video_cut_between_two_frames_is_an_error_too(tmp_path):
         list(VideoFile(path))
 
 
+def test_a_video_that_was_trimmed_by_its_edit_list_is_whole(tmp_path):
+    path = write_video(tmp_path / "a.mp4", IMAGES * 25)
+    data = bytearray(path.read_bytes())
+    for box, offset in ((b"elst", 12), (b"mvhd", 20), (b"tkhd", 24)):
+        duration = slice(data.index(box) + offset, data.index(box) + offset + 4)
+        data[duration] = (int.from_bytes(data[duration]) // 25).to_bytes(4)
+    path.write_bytes(data)
+    assert len(list(VideoFile(path))) == len(IMAGES)
+
+
 def test_real_clips_are_whole(real_data):
     for name in ("smoke.avi", "fast_motion.mp4", "endovis15_robotic/masks.avi"):
         video = VideoFile(real_data / "clips" / name)

@@ -25,4 +25,6 @@ def is_bag(path: Path) -> bool:
     if not path.is_dir():
         return path.name.lower().endswith(ENDINGS)
     files, images = len(storage_files(path)), len(list_images(path))
-    return files >= images and (files > 0 or (path / METADATA).is_file())
+    if (path / METADATA).is_file():
+        return files > 0 or images == 0
+    return files >= max(images, 1)
