@@ -89,7 +89,8 @@ class Evaluation:
 
 
 def _files_named_in(values: Iterable[object]) -> list[Path]:
-    """Models, masks and the like, whether given as `file` or as `file.py:factory`."""
+    """Models, masks and the like, whether given as a file, as `file.py:factory` or as a folder of weights."""
     texts = [value for value in values if isinstance(value, str)]
     paths = [Path(name).expanduser() for text in texts for name in (text, text.rpartition(":")[0])]
-    return [path for path in paths if path.is_file()]
+    in_folders = [file for path in paths if path.name for file in sorted(path.glob("*.safetensors"))]
+    return [path for path in (*paths, *in_folders) if path.is_file()]

@@ -6,6 +6,7 @@ import pytest
 
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.evaluation import runner
+from stitch_inferencer_ros.evaluation.evaluation import _files_named_in
 from stitch_inferencer_ros.media.phantom import Phantom
 from support.evaluating import config_for, evaluation_of, rows_by_key
 from support.miniatures import SIZE, write_cholecseg8k, write_stir
@@ -72,6 +73,11 @@ def test_progress_is_dropped_where_a_file_has_changed(root, colour_model, tmp_pa
     next(copy.glob("video01/*/*watershed_mask.png")).touch()
     evaluation_of(copy, tmp_path / "out", config).run(noting(ran))
     assert ran == ["video01", "video17"]
+
+
+def test_the_weights_in_a_models_folder_count_as_its_files(tmp_path):
+    (tmp_path / "model.safetensors").touch()
+    assert _files_named_in([str(tmp_path), "", 3]) == [tmp_path / "model.safetensors"]
 
 
 def test_another_evaluations_report_is_replaced_only_when_asked(root, colour_model, tmp_path):

@@ -20,6 +20,10 @@ from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.media.sources import Source
 
 _WHITE: Final = 255
+_TWO_NUMBERINGS: Final = (
+    "%s is taken to label the image of that name in %s, which `run --save frames` numbers %s. "
+    "If you labelled exported frames, evaluate the folder of those"
+)
 _log = logging.getLogger(__name__)
 
 
@@ -45,19 +49,26 @@ class ClassImages:
 class LabelFolder:
     def __init__(self, folder: Path, source: Source) -> None:
         self.path, self._source = folder, source
-        self.class_files = {path.stem: path for path in list_images(folder) if path.suffix.lower() == ".png"}
         visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-        self.point_files = {path.stem: path for path in visible if path.suffix.lower() == ".json"}
-        self.files = [*self.class_files.values(), *self.point_files.values()]
-        if not self.files:
+        found = [path for path in visible if path.suffix.lower() in (".png", ".json") and path.is_file()]
+        if not found:
             raise InputError(f"{folder}: the folder has no labels: PNG or JSON files, named as their frames are")
 
         # `run --save frames` numbers even those frames that had names of their own.
-        names = {path.stem for path in list_images(source.path)} if isinstance(source.recording, ImageFolder) else set()
-        self._by_name = any(file.stem in names for file in self.files)
-        for file in self.files:
-            if not (file.stem in names if self._by_name else file.stem.isdecimal() and len(file.stem) == 6):
-                raise InputError(f"{file}: no frame has this stem; `run --save frames` shows the frames' names")
+        images = list_images(source.path) if isinstance(source.recording, ImageFolder) else []
+        numbers = {path.stem: f"{index:06d}" for index, path in enumerate(images)}
+        self._by_name = any(file.stem in numbers for file in found)
+        self.files = [file for file in found if (file.stem in numbers if self._by_name else _is_number(file.stem))]
+        if strays := sorted(set(found) - set(self.files)):
+            problem = f"{strays[0]}: no frame has this stem; `run --save frames` shows the frames' names"
+            if not self.files:
+                raise InputError(problem)
+            _log.warning("%s. Files left out for that: %d", problem, len(strays))
+        first = self.files[0]
+        if self._by_name and _is_number(first.stem) and numbers[first.stem] != first.stem:
+            _log.warning(_TWO_NUMBERINGS, first, source.path, numbers[first.stem])
+        self.class_files = {path.stem: path for path in self.files if path.suffix.lower() == ".png"}
+        self.point_files = {path.stem: path for path in self.files if path.suffix.lower() == ".json"}
 
     def shots(self, classes: ClassImages | None, points: Mapping[str, Points]) -> Iterator[Shot]:
         unmet = {file.stem: file for file in self.files}
@@ -72,6 +83,10 @@ class LabelFolder:
             if len(unmet) == labelled_count:
                 raise InputError(f"{first}: this label, like all the others, is of no frame that was read")
             _log.warning("%s and %d more: not scored, since no frame that was read has its stem", first, len(unmet) - 1)
+
+
+def _is_number(stem: str) -> bool:
+    return stem.isdecimal() and len(stem) == 6
 
 
 def read_true_points(file: Path, count: int) -> Points:

@@ -13,6 +13,7 @@ from stitch_inferencer_ros.evaluation.judges import LabelJudge, PointJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.study import Judge, Shot, Study, Trial
+from stitch_inferencer_ros.media.bags.files import is_bag, storage_files
 from stitch_inferencer_ros.media.images import list_images
 from stitch_inferencer_ros.media.points import read_points
 from stitch_inferencer_ros.media.sources import open_source
@@ -65,5 +66,5 @@ def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: S
 
 def _files_of(path: Path | None) -> list[Path]:
     if path and path.is_dir():
-        return list_images(path) or sorted(file for file in path.iterdir() if file.is_file())
+        return storage_files(path) if is_bag(path) else list_images(path)
     return [path] if path else []

@@ -45,6 +45,18 @@ def test_a_label_has_its_frames_name_or_number(frames, labels, colour_model, tmp
     assert report.verdict is Verdict.UNCLEAR
 
 
+def test_stray_files_and_a_doubtful_numbering_get_a_warning(labels, colour_model, tmp_path, caplog):
+    (tmp_path / "frames").mkdir()
+    for index in range(3):
+        write_image(tmp_path / "frames" / f"{index + 1:06d}.png", PHANTOM.frame(index).image)
+    write_image(labels / "000002.png", visible_labels(PHANTOM.frame(1)))
+    (labels / "classes.json").write_text("{}")
+    report = evaluation_of(tmp_path / "frames", tmp_path / "out", config_for(colour_model), labels=labels).run()
+    assert list(report.trials[0].tallies) == [1]
+    assert "classes.json: no frame has this stem" in caplog.text
+    assert "numbers 000001" in caplog.text
+
+
 def test_point_error(frames, labels, points, tmp_path):
     off_by_ten = PHANTOM.track(POINTS, 5)[1] + (6, 8)
     (labels / "shot 0.json").write_text(json.dumps(POINTS))
