@@ -20,8 +20,11 @@ def import_factory(name: str) -> Callable[..., Any]:
     """This runs the module, so `name` must come from the user's own configuration."""
     module, _, attribute = name.rpartition(":")
     with refusing(name, "cannot be imported"):
-        if module.endswith(".py"):
-            module = _import_file(Path(module).expanduser())
+        file = Path(module).expanduser() if module.endswith(".py") else None
+        # A model's code often spans several files. Coming last, they hide no installed module.
+        if (folder := str((file.parent if file else Path()).resolve())) not in sys.path:
+            sys.path.append(folder)
+        module = _import_file(file) if file else module
         factory = pkgutil.resolve_name(f"{module}:{attribute}")
     if not callable(factory):
         raise InputError(f"{name}: must be a function or a class, not {type(factory).__name__}")

@@ -101,7 +101,7 @@ def _load_factory(name: str, runtime: RuntimeConfig) -> LoadedModel:
 
 def _states(model: Any, key: str) -> bool:
     """A module's own `mean` tensor is part of its computation, not a request to us."""
-    return isinstance(getattr(model, key, None), str | list | tuple)
+    return isinstance(getattr(model, key, None), float | int if key == "threshold" else str | list | tuple)
 
 
 def _with_stated(config: ModelConfig, metadata: dict[str, Any]) -> ModelConfig:

@@ -11,12 +11,15 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 from torch import Tensor, nn
 
 from stitch_inferencer_ros.arrays import Size
+from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.runtime.loaded_model import refusing
 
 OPSET = 18
 
 
 def export_static(name: str, module: nn.Module, examples: tuple[Tensor, ...]) -> onnx.ModelProto:
+    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+        raise InputError(f"{name}: TensorRT cannot take TorchScript: export the model to ONNX, or with torch.export")
     # The exporter cannot trace in inference mode, and its warnings concern its own internals.
     with (
         refusing(name, "cannot be exported to ONNX"),

@@ -124,6 +124,13 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_a_factory_may_import_its_neighbours_and_state_a_threshold(tmp_path):
+    (tmp_path / "my_layers.py").write_text("def red(batch):\n    return batch[:, :1]\nred.threshold = 0.5\n")
+    (tmp_path / "mine.py").write_text("from my_layers import red\ndef make():\n    return red\n")
+    image = np.array([[[100] * 3, [200] * 3]], np.uint8)
+    assert load(f"{tmp_path}/mine.py:make").labels(image, (2, 1)).tolist() == [[0, 1]]
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
+from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.runtime.gpu_scoring import InPrecision
 from stitch_inferencer_ros.runtime.static_onnx import export_static, fix_image_model
 from support.devices import needs_tensorrt, torch
@@ -15,6 +16,12 @@ smp = pytest.importorskip("segmentation_models_pytorch")
 IMAGE, _ = colour_blocks((96, 64))
 BATCH = torch.from_numpy(IMAGE).permute(2, 0, 1)[None] / 255
 ENCODER = "tu-test_convnext"  # the layers of the paper's mask networks, and few of them
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_torchscript_is_refused_with_advice():
+    with pytest.raises(InputError, match="export the model to ONNX"):
+        export_static("mine.pt", torch.jit.trace(torch.nn.Conv2d(3, 2, 1), BATCH), (BATCH,))
 
 
 @pytest.fixture(scope="module")
