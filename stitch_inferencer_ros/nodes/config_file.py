@@ -1,7 +1,7 @@
 """Reads `config:=FILE`. Unlike `config.loading`, it needs only PyYAML and knows sections for single nodes."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ class ConfigFile:
     def settings_for(self, node: str = "") -> dict[str, str]:
         """For the node of this full name; without one, the settings that hold for every node."""
         return {key: text for pattern, key, text in self._entries if _matches(pattern, node)}
+
+    def sections_for_none_of(self, nodes: Sequence[str]) -> list[str]:
+        return sorted({pattern for pattern, *_ in self._entries if not any(_matches(pattern, node) for node in nodes)})
 
 
 def _entries(level: Mapping[str, Any], pattern: str = EVERY_NODE, *above: str) -> Iterator[tuple[str, str, str]]:

@@ -4,6 +4,7 @@
 """
 
 import json
+import logging
 import os
 import re
 from collections.abc import Mapping
@@ -76,7 +77,9 @@ def describe_graph(kind: str, arguments: Mapping[str, str]) -> list[Process]:
     defaults = {"use_sim_time": shape["use_sim_time"]}
     if not lock_step:  # where only one stage works at a time, each may have every core
         defaults["runtime.threads"] = str(_threads_per_node(nodes))
-    nodes = [_with_settings(node, defaults | file.settings_for(node.full_name) | settings) for node in nodes]
+    nodes = [_with_settings(node, defaults | file.settings_for(node.full_name) | settings, kind) for node in nodes]
+    for section in file.sections_for_none_of([node.full_name for node in nodes]):
+        logging.getLogger(__name__).warning("%s: the section %s is for no node of this graph", shape["config"], section)
 
     together = lock_step or is_true("one_process", shape["one_process"])
     groups = [tuple(nodes)] if together else [(node,) for node in nodes]
@@ -129,8 +132,10 @@ def _replay(namespace: str, settings: Mapping[str, str]) -> list[NodeSpec]:
     return [*nodes, NodeSpec("replay_node", namespace)]
 
 
-def _with_settings(node: NodeSpec, users: Mapping[str, str]) -> NodeSpec:
-    settings = {**users, **node.settings}
+def _with_settings(node: NodeSpec, users: Mapping[str, str], kind: str) -> NodeSpec:
+    # One file may serve a replay and the robot, where a replay's settings would switch the watchdogs off.
+    meant = {key: text for key, text in users.items() if kind == "replay" or not key.startswith("node.replay.")}
+    settings = {**meant, **node.settings}
     use_sim_time = is_true("use_sim_time", settings.pop("use_sim_time"))
     return replace(node, settings=settings, use_sim_time=use_sim_time)
 

@@ -59,6 +59,22 @@ def test_arguments_override_the_file_whose_sections_may_name_nodes(tmp_path):
     assert nodes["/stitch/left/mask_node"].settings["roi.kind"] == "entire"
 
 
+def test_a_section_for_no_node_gets_a_warning(tmp_path, caplog):
+    file = tmp_path / "rig.yaml"
+    file.write_text("/stitch/mask_node: {ros__parameters: {mask.border: none}}")
+    nodes_of("mono", config=str(file))
+    assert not caplog.text
+    nodes_of("mono", config=str(file), namespace="/scope")
+    assert "/stitch/mask_node is for no node" in caplog.text
+
+
+def test_a_replays_settings_do_not_reach_a_live_graph(tmp_path):
+    file = tmp_path / "shared.yaml"
+    file.write_text("node: {replay: {input: operation.mp4, lock_step: true}}")
+    assert all("node.replay.lock_step" in node.settings for node in nodes_of("replay", config=str(file)).values())
+    assert not any("replay" in key for node in nodes_of("mono", config=str(file)).values() for key in node.settings)
+
+
 def test_our_dds_profile_yields_to_the_users(monkeypatch):
     for variable in PROFILE_VARIABLES:
         monkeypatch.delenv(variable, raising=False)
