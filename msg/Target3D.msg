@@ -6,7 +6,7 @@ uint8 OCCLUDED=1
 uint8 OUT_OF_VIEW=2
 uint8 LOST=3
 
-uint32 id                      # the same as in each eye's Targets
+uint32 id                      # the same as in the left eye's Targets
 geometry_msgs/Point position   # metres, in the unrectified left camera's axes (x right, y down, z ahead); NaN if LOST
 float64 sigma_m                # the standard error of the position; grows while the target is hidden
 uint8 state

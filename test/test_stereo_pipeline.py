@@ -4,29 +4,14 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.inference.tracker import Tracker
 from stitch_inferencer_ros.media.phantom import RIGHT, StereoPhantom
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES, StereoPipeline
 from stitch_inferencer_ros.targets import TargetState
+from support import late_tracker
 from support.stereo import grid_of_points, rig_of
 
 PHANTOM = StereoPhantom((480, 360))
 POINTS = grid_of_points(PHANTOM.size, columns=5)
-
-
-class LateTracker(Tracker):
-    """Holds its boxes still, and answers four images at a time."""
-
-    def start(self, image, boxes):
-        self.boxes, self.waiting = boxes, 0
-
-    def update(self, image):
-        self.waiting += 1
-        return self.flush() if self.waiting == 4 else []
-
-    def flush(self):
-        answers, self.waiting = [self.boxes] * self.waiting, 0
-        return answers
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +106,6 @@ def test_a_removed_target_leaves_both_eyes(pairs):
 
 
 def test_a_tracker_that_answers_in_batches_gives_3d_for_every_pair(pairs):
-    config = Config(tracking={"tracker": f"{__file__}:LateTracker"})
+    config = Config(tracking={"tracker": f"{late_tracker.__file__}:LateTracker"})
     results = list(tracking_one(config, rig_of(PHANTOM)).stream(pairs[:7]))
     assert [result.targets_3d[0].state for result in results] == ["visible"] * 7

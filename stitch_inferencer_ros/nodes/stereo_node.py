@@ -1,14 +1,12 @@
 """Joins both eyes' targets into 3D ones. Targets are given in the left eye; this node finds their partners."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from stitch_inferencer_ros.arrays import size_of
-from stitch_inferencer_ros.inference.stereo.pairing import Pairer
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
-from stitch_inferencer_ros.nodes.base.health import ERROR
+from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.graph import EYES
@@ -25,10 +23,10 @@ from stitch_inferencer_ros.nodes.interface import (
 )
 from stitch_inferencer_ros.nodes.items import Picture, messages
 from stitch_inferencer_ros.nodes.parts.clients import TargetClient
+from stitch_inferencer_ros.nodes.parts.eye_pairs import Eye, EyePairs
 from stitch_inferencer_ros.nodes.parts.live_calibration import LiveCalibration
 from stitch_inferencer_ros.nodes.parts.markers import markers_of
-from stitch_inferencer_ros.nodes.parts.partners import Eye, Partners
-from stitch_inferencer_ros.nodes.parts.recent import StampJoin
+from stitch_inferencer_ros.nodes.parts.partners import Partners
 from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
 
 
@@ -43,9 +41,7 @@ class StereoNode(BaseNode):
         topics = [self.resolve_topic_name(CAMERA_INFO.under(eye).name) for eye in EYES]
         self._calibration = LiveCalibration(settings.calibration, topics)
         self._triangulator: Triangulator | None = None
-        self._joins = [StampJoin(self.config.node.history_mb / 2) for _ in EYES]
-        self._pairer: Pairer[Eye] = Pairer(settings.max_offset_s)
-        self._pairing = threading.Lock()
+        self._pairs = EyePairs(self.config, self.meter, self.lock_step)
         self._left, self._right = (TargetClient(self, eye) for eye in EYES)
         self._caller = ThreadPoolExecutor(max_workers=1)
         self._partners = Partners(self._right, self.health, settings.min_depth_m)
@@ -61,6 +57,8 @@ class StereoNode(BaseNode):
 
     def tick(self) -> None:
         self.expect_frames("both eyes with stamps within stereo.max_offset_s of each other")
+        if self._pairs.by_arrival:
+            self.health.event("stamps", WARN, "the stamps stand still, so the eyes are paired by their arrival")
         if self._calibration.failed:
             self.health.condition("calibration", ERROR, f"no 3D without a calibration: {self._calibration.problem}")
         else:
@@ -94,20 +92,12 @@ class StereoNode(BaseNode):
         return await result_of(self, self._caller.submit(self._left.call, service, request))
 
     def _receive_image(self, side: int, picture: Picture) -> None:
-        self._pair(side, self._joins[side].add(1, picture, picture.pixels.nbytes))
+        for pair in self._pairs.add_picture(side, picture):
+            self.worker.offer(self._triangulate, *pair)
 
     def _receive_targets(self, side: int, targets: Message) -> None:
-        if not targets.stale:
-            self._pair(side, self._joins[side].add(0, targets, 0))
-
-    def _pair(self, side: int, joined: tuple[Message, Picture] | None) -> None:
-        if joined is None:
-            return
-        targets, picture = joined
-        add = self._pairer.add_right if side else self._pairer.add_left
-        with self._pairing:
-            for left, right in add(stamp_ns_of(targets.header), Eye(targets, picture.pixels)):
-                self.worker.offer(self._triangulate, left, right)
+        for pair in () if targets.stale else self._pairs.add_targets(side, targets):
+            self.worker.offer(self._triangulate, *pair)
 
     def _triangulate(self, left: Eye, right: Eye) -> None:
         self._calibration.note_sizes(size_of(left.tool_free), size_of(right.tool_free))

@@ -13,6 +13,7 @@ from visualization_msgs.msg import MarkerArray
 
 from stitch_inferencer_ros.media.phantom import LEFT, RIGHT, StereoPhantom
 from stitch_inferencer_ros.msg import Target3D, Targets, Targets3D
+from stitch_inferencer_ros.nodes.parts.eye_pairs import Order
 from stitch_inferencer_ros.srv import RemoveTarget
 from support.ros import FRAME_NS, NO_NETWORKS, PATIENT, Graph, image_message, stamp_of, wait_for
 
@@ -69,10 +70,10 @@ class Rig(Graph):
     def show_in_2d(self, pair):
         self._stamp_ns += FRAME_NS
         stamps = [self._stamp_ns + frame.stamp_ns - pair[0].stamp_ns for frame in pair]
-        for camera, masks, frame, stamp_ns in zip(self.cameras, self.masks, pair, stamps, strict=True):
+        for camera, masks, frame, stamp_ns in zip(self.cameras, self.masks, pair, stamps, strict=False):
             masks.publish(image_message(frame.tool_mask, stamp_ns))
             camera.publish(image_message(frame.image, stamp_ns))
-        return [inbox.stamped(stamp_ns) for inbox, stamp_ns in zip(self.targets, stamps, strict=True)]
+        return [inbox.stamped(stamp_ns) for inbox, stamp_ns in zip(self.targets, stamps, strict=False)]
 
     def show(self, pair):
         left, _ = self.show_in_2d(pair)
@@ -160,6 +161,40 @@ def test_a_partner_is_found_again_when_the_right_eye_loses_its_map(rig, phantom)
     (after,) = [rig.show(pair) for _ in range(3)][-1].targets
     assert (after.id, after.state) == (before.id, Target3D.VISIBLE)
     assert after.position.z == pytest.approx(before.position.z, abs=0.001)
+
+
+def test_frames_that_only_one_eye_kept_count_as_dropped(rig, phantom):
+    pair, before = phantom.frame(0), int(rig.status("stereo_node")[1]["dropped"])
+    rig.show_in_2d(pair[:1])
+    rig.show(pair)
+    assert rig.status("stereo_node", lambda _, values: int(values["dropped"]) == before + 1)
+
+
+def test_a_restarted_stereo_node_leaves_no_partner_behind(rig, phantom):
+    pair, old = phantom.frame(0), rig.process_of("stereo_node")
+    added = rig.add_target(320, 240)
+    rig.show(pair)
+    old.kill()
+    wait_for(lambda: not old.is_running())
+    heard = len(rig.targets_3d)
+
+    def resumed():
+        rig.calibrate(camera_infos(phantom))
+        rig.show_in_2d(pair)
+        return any(target.state == Target3D.VISIBLE for message in rig.targets_3d[heard:] for target in message.targets)
+
+    wait_for(resumed, period_s=0.2)
+    assert rig.call("remove_target", RemoveTarget, id=added.id).success
+    assert [list(eye.targets) for eye in rig.show_in_2d(pair)] == [[], []]
+
+
+def test_streams_without_stamps_recover_from_a_lost_message():
+    order = Order()
+    in_step = [(side, 0.033 * frame + 0.005 * side) for frame in range(3) for side in (0, 1)]
+    assert not any(order.has_slipped(side, 0, now_s) for side, now_s in in_step[:2])
+    # Each left message finds that the right one came with the frame before, so it must not be joined with that.
+    assert [order.has_slipped(side, 0, now_s) for side, now_s in in_step[2:]] == [True, False, True, False]
+    assert not order.has_slipped(0, 99, 0.099)
 
 
 def test_side_by_side_with_a_calibration_file_until_the_camera_stops(phantom, tmp_path):

@@ -52,6 +52,14 @@ class Pairer(Generic[Item]):
         self._left: _Eye[Item] = _Eye()
         self._right: _Eye[Item] = _Eye()
 
+    @property
+    def lefts_waiting(self) -> int:
+        return len(self._left.waiting)
+
+    def clear(self) -> None:
+        self._left.waiting.clear()
+        self._right.waiting.clear()
+
     def add_left(self, stamp_ns: int, item: Item) -> list[tuple[Item, Item]]:
         self._left.add(stamp_ns, item)
         return self._ready_pairs()

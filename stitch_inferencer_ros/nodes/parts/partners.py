@@ -3,25 +3,19 @@
 import contextlib
 import secrets
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.inference.stereo.partner import find_partner
 from stitch_inferencer_ros.inference.stereo.rig import Rig
-from stitch_inferencer_ros.media.messages import Message, targets_of
+from stitch_inferencer_ros.media.messages import targets_of
 from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.parts.clients import TargetClient
+from stitch_inferencer_ros.nodes.parts.eye_pairs import Eye
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES
 from stitch_inferencer_ros.targets import Box, Target, TargetState
 
 _SPARE_IDS = 2**31  # far from those that the left eye will assign
 _IN_FLIGHT_S = 1.0  # of stream time
-
-
-class Eye(NamedTuple):
-    targets: Message
-    tool_free: Image
 
 
 @dataclass
@@ -37,6 +31,7 @@ class Partners:
         self._right, self._health, self._min_depth_m = right, health, min_depth_m
         self._partners: dict[int, _Partner] = {}
         self._pairs_to_retry: dict[int, int] = {}
+        self._first_pair = True
 
     @property
     def left_ids(self) -> frozenset[int]:
@@ -47,6 +42,9 @@ class Partners:
         """The partners in this pair, under their left ids. None if the right eye tracked it before one was added."""
         lefts = {target.id: target for target in targets_of(left.targets)}
         rights = {target.id: target for target in targets_of(right.targets)}
+        if self._first_pair and rights:  # the partners that this node had before it was restarted
+            self._right.clear()
+        self._first_pair = False
         for target_id in (self._partners.keys() | self._pairs_to_retry.keys()) - lefts.keys():
             self.forget(target_id)
         found = []

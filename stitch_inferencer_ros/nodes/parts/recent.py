@@ -69,3 +69,7 @@ class StampJoin:
 
     def waiting(self, side: int) -> int:
         return len(self._waiting[side])
+
+    def clear(self) -> None:
+        for waiting in self._waiting:
+            waiting.clear()
