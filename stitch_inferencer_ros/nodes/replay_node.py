@@ -23,6 +23,7 @@ _POLL_S = 0.1
 _SETTLE_S = 1.0  # for subscribers to discover the graph before the first frame, and to receive the last
 _PATIENCE_S = 10.0
 _MAX_GAP_S = 10.0  # a longer one is a clock that was set, not a pause
+_OUR_READERS = ("mask_node", "stitch_node", "inference_node", "stereo_node", "_NODE_NAME_UNKNOWN_")
 
 
 class ReplayNode(BaseNode):
@@ -62,15 +63,22 @@ class ReplayNode(BaseNode):
     def _wait_for_the_graph(self) -> None:
         eyes = self._recording.eyes
         links = [REPLAYED_IMAGE, MASKED_FRAME, VIEW, *([TOOL_FREE] if len(eyes) > 1 else [])]
-        names = [*(topic.under(eye).name for eye in eyes for topic in links), *self.config.node.replay.wait_for]
+        awaited = [(topic.under(eye).name, self._is_read) for eye in eyes for topic in links]
+        awaited += [(name, self._is_read_from_outside) for name in self.config.node.replay.wait_for]
         start = time.monotonic()
-        for topic in map(self.resolve_topic_name, names):
-            while not (self.neighbours.receivers[topic] or self.count_subscribers(topic)):
+        for name, is_read in awaited:
+            while not is_read(topic := self.resolve_topic_name(name)):
                 if time.monotonic() - start > _PATIENCE_S:
                     self.health.condition("replay", WARN, f"waiting for a subscriber on {topic}")
                 time.sleep(_POLL_S)
         self.health.clear("replay")
         time.sleep(_SETTLE_S)
+
+    def _is_read(self, topic: str) -> bool:
+        return bool(self.neighbours.receivers[topic] or self.count_subscribers(topic))
+
+    def _is_read_from_outside(self, topic: str) -> bool:
+        return any(reader.node_name not in _OUR_READERS for reader in self.get_subscriptions_info_by_topic(topic))
 
     def _play_once(self) -> None:
         due, last_stamp_ns = time.monotonic(), None
@@ -93,6 +101,8 @@ class ReplayNode(BaseNode):
     def _send(self, moment: Moment) -> None:
         while not self.active:
             time.sleep(_POLL_S)
+        if threading.current_thread() is not self._player:
+            raise SystemExit  # ends this thread: the node was configured again, and has a new player
         self.meter.count("received")
         for topic, message in moment.messages:
             self.outlets[topic].send(message)

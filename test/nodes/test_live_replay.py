@@ -103,9 +103,12 @@ def test_a_stacked_stereo_recording_gives_3d_for_every_pair(tmp_path):
     for index in range(5):
         write_image(tmp_path / f"{index}.png", np.vstack([eye.image for eye in phantom.frame(index)]))
     files = {"input": tmp_path, "calibration": tmp_path / "calibration.yaml", "points": tmp_path / "points.json"}
-    arguments = {"stack": "vertical", "lock_step": "true", "wait_for": "[targets_3d]"}
+    arguments = {"stack": "vertical", "lock_step": "true", "wait_for": "[left/targets]"}
     with Graph("replay", files | arguments | NO_NETWORKS) as graph:
         targets_3d = graph.listen("targets_3d", Targets3D)
+        for _ in range(4):  # long enough to begin, if the stereo node's own subscription counted
+            assert graph.status("replay_node")[1]["received"] == "0"
+        graph.listen("left/targets", Targets)
         assert wait_for_the_end(graph) == 0
         targets_3d.number(4)
         assert [message.targets[0].state for message in targets_3d] == [Target3D.VISIBLE] * 5

@@ -174,6 +174,8 @@ class BaseNode(LifecycleNode):
             self.destroy_publisher(outlet.publisher)
         for service in self._served:
             self.destroy_service(service)
+        for client in tuple(self.clients):
+            self.destroy_client(client)
         self.outlets, self._served = {}, []
 
     def _enter(self, state: str) -> TransitionCallbackReturn:
