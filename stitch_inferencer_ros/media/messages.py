@@ -99,7 +99,7 @@ class Messages:
             mask=self.image(header, view.mask),
         )
 
-    def targets(self, homography: Message, targets: Iterable[Target], stale: bool = False) -> Message:
+    def targets(self, homography: Message, targets: Iterable[Target]) -> Message:
         """The targets of the frame that this Homography message places."""
         return self._ours("Targets")(
             header=homography.header,
@@ -110,18 +110,18 @@ class Messages:
             time_s=homography.time_s,
             frame_width=homography.frame_width,
             frame_height=homography.frame_height,
-            stale=stale,
+            stale=False,
             targets=[self._target(target) for target in targets],
         )
 
-    def targets_3d(self, left: Message, frame_id: str, targets: Iterable[Target3D], stale: bool = False) -> Message:
+    def targets_3d(self, left: Message, frame_id: str, targets: Iterable[Target3D]) -> Message:
         """The 3D targets that belong to the left eye's Targets message."""
         return self._ours("Targets3D")(
             header=self.header(stamp_ns_of(left.header), frame_id),
             session=left.session,
             epoch=left.epoch,
             sequence=left.sequence,
-            stale=stale,
+            stale=False,
             targets=[self._target_3d(target) for target in targets],
         )
 

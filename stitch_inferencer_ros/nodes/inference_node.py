@@ -1,5 +1,6 @@
 """Tracks targets and segments. Each has a thread of its own, so a slow segmenter does not slow the targets."""
 
+import math
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
@@ -106,8 +107,9 @@ class InferenceNode(BaseNode):
         self.worker.offer(self._track, seen)
 
     def _track(self, seen: _Seen) -> None:
+        stale_after_s = math.inf if self.lock_step else self.config.node.stale_after_s
         try:
-            seen.targets = self._tracking.update(seen.stitched)
+            seen.targets = self._tracking.update(seen.stitched, stale_after_s)
         finally:  # a tracker's failure is not the segmenter's
             if self._segmenter and (self.outlets[LABELS].watched or self.outlets[OVERLAY].watched):
                 self._segmentation.offer(self._segment, self._segmenter, seen)
@@ -115,12 +117,13 @@ class InferenceNode(BaseNode):
                 self._overlay.show(seen.stitched, seen.targets, None)
 
     def _segment(self, segmenter: Segmenter, seen: _Seen) -> None:
+        frame = self._overlay.frame_of(seen.stitched)  # now, as a slow model outlasts the recent frames
         labels = None
         try:
             labels = segmenter(seen.stitched.view)
             self.outlets[LABELS].send(Picture(seen.header, labels))
         finally:
-            self._overlay.show(seen.stitched, seen.targets, labels)
+            self._overlay.show(seen.stitched, seen.targets, labels, frame)
 
     def _receive_labels(self, message: Message) -> None:
         stamp_ns = stamp_ns_of(message.header)

@@ -11,8 +11,8 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.msg import Homography, Target, Targets
-from support import ros_models
-from support.ros import NO_NETWORKS, Graph, MonoGraph, stamp_of, wait_for
+from support import late_tracker, ros_models
+from support.ros import NO_NETWORKS, Graph, MonoGraph, image_message, stamp_of, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_a_model_that_hangs_stalls_neither_stitching_nor_targets(graph, frames, 
     assert int(graph.status("inference_node")[1]["segmentation.dropped"]) == 8
 
 
-@pytest.mark.parametrize("error", ["no such organ", "CUDA error: out of memory"])
+@pytest.mark.parametrize("error", ["no such organ in tensorrt_models", "CUDA error: out of memory"])
 def test_a_model_that_throws_costs_only_its_labels(graph, frames, cue, error):
     pid = graph.process_of("inference_node").pid
     cue.write_text(error)
@@ -84,6 +84,14 @@ def test_when_the_camera_stops_targets_are_lost_until_it_resumes(graph, frames):
     graph.status("mask_node", lambda status, _: "no frames from" in status.message and "image_raw" in status.message)
 
     assert graph.show(frames[1])[1].targets[0].state == Target.VISIBLE
+
+
+def test_the_last_target_can_be_removed_while_the_camera_is_stopped(graph, frames):
+    graph.add_target(150, 110)
+    graph.show(frames[0])
+    heard = len(graph.targets)
+    assert graph.call("clear_targets", Trigger).success
+    assert graph.targets.wait(lambda targets: not targets.targets, heard).stale
 
 
 def test_a_killed_mask_node_comes_back_to_the_same_map(graph, frames):
@@ -126,6 +134,42 @@ def test_a_gpu_error_restarts_the_node_and_its_lease_tells_subscribers(graph, fr
     wait_for_respawn(graph, "inference_node", old)
     after, _ = graph.show_until_through(frames[2])
     assert (after.session, after.epoch) == (before.session, before.epoch)
+
+
+def test_a_late_tracker_says_nothing_of_frames_that_were_declared_stale(frames):
+    with MonoGraph({"tracker": f"{late_tracker.__file__}:LateTracker", **NO_NETWORKS}) as graph:
+        graph.connect().show(frames[0])
+        graph.add_target(150, 110)
+
+        def send(count):
+            for frame in frames[:count]:
+                graph.camera.publish(image_message(frame.image, stamp_ns := graph.next_stamp()))
+                graph.homographies.stamped(stamp_ns)
+                wait_until_tracked()
+            return stamp_ns
+
+        def wait_until_tracked():
+            done = str(len(graph.homographies))
+            graph.status("inference_node", lambda _, values: values["processed"] == done)
+
+        before_the_pause = send(5)
+        graph.status("inference_node", lambda status, _: "no frames from" in status.message)
+        graph.targets.stamped(send(3))
+        assert before_the_pause not in map(stamp_of, graph.targets)
+
+
+def test_a_slow_models_overlay_outlasts_the_recent_frames(frames, cue):
+    cue.write_text("")
+    arguments = {"model": f"{ros_models.__file__}:moody_segmenter", "node.history_mb": 1, "one_process": "true"}
+    with MonoGraph(arguments | NO_NETWORKS) as graph:
+        overlays = graph.connect().listen("overlay/image", Image)
+        wait_for(lambda: graph.show(frames[0]) and overlays)
+        overlays.stamped(stamp_of(graph.show(frames[0])[0]))
+        cue.write_text("hang")
+        first, *_ = [graph.show(frame)[0] for frame in frames[:10]]
+        cue.write_text("once")
+        assert overlays.stamped(stamp_of(first))
+        cue.write_text("")
 
 
 def test_a_corrupt_model_ends_the_launch_by_name(tmp_path):

@@ -13,7 +13,9 @@ def moody_segmenter():
     def scores(batch):
         while (fault := cue.read_text()) == "hang":
             time.sleep(0.01)
-        if fault:
+        if fault == "once":
+            cue.write_text("hang")
+        elif fault:
             raise RuntimeError(fault)
         return np.asarray(batch)
 

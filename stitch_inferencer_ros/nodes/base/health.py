@@ -21,8 +21,8 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 _EVENT_SHOWN_S = 5.0
 _RELAPSE_S = 60.0  # a condition that was cleared and comes back is logged again, but no sooner
 _MAX_CAUSES_LOGGED = 200
-_GPU_ERROR = re.compile(r"CUDA (runtime )?(error|failure)|(CUDNN|CUBLAS)_STATUS|cudaError|TensorRT", re.IGNORECASE)
-_OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED", re.IGNORECASE)
+_GPU_ERROR = re.compile(r"CUDA (runtime )?(error|failure)|(CUDNN|CUBLAS)_STATUS|cudaError|TensorRT failed", re.I)
+_OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED", re.I)
 
 
 class Problem(NamedTuple):

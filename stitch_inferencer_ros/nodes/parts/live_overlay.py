@@ -35,14 +35,19 @@ class LiveOverlay:
             self._inlet = None
             self._frames.clear()
 
-    def show(self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None) -> None:
-        if self._inlet:
-            self._worker.offer(self._draw, stitched, targets, labels)
-
-    def _draw(self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None) -> None:
+    def frame_of(self, stitched: Stitched) -> Masked | None:
+        """Hands the frame over, and forgets those before it."""
         meant = (stitched.homography.frame_sequence, stitched.header)
-        frame = self._frames.take(lambda frame: (frame.sequence, frame.header) == meant)
-        if frame:
+        return self._frames.take(lambda frame: (frame.sequence, frame.header) == meant)
+
+    def show(
+        self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None, frame: Masked | None = None
+    ) -> None:
+        if self._inlet:
+            self._worker.offer(self._draw, stitched, targets, labels, frame)
+
+    def _draw(self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None, frame: Masked | None) -> None:
+        if frame := frame or self.frame_of(stitched):
             tool_free = _tool_free(frame.image, stitched.view)
             picture = overlay(frame.image, stitched.view, tool_free, labels, targets, *self._legend)
             self._node.outlets[OVERLAY].send(Picture(stitched.header, picture))

@@ -1,5 +1,6 @@
 """Tracking on a stream whose sessions change and whose frames go missing. Use it from one thread."""
 
+import time
 from collections.abc import Callable
 
 from stitch_inferencer_ros.config import Config
@@ -20,10 +21,13 @@ class LiveTracking:
         self._health = health
         self._session: int | None = None
         self._unanswered: Recent[Message] = Recent(budget_mb=1)  # homographies, as some trackers answer in batches
+        self._last_frame_s = time.monotonic()
         self._added_blind: dict[int, Box] = {}  # before the first frame, whose size was not known
 
-    def update(self, stitched: Stitched) -> tuple[Target, ...]:
+    def update(self, stitched: Stitched, stale_after_s: float) -> tuple[Target, ...]:
         """Publishes what is now known, and returns this frame's targets if they are among it."""
+        if time.monotonic() - self._last_frame_s > stale_after_s:
+            self._unanswered.clear()  # the watchdog has had the last word on the frames before the pause
         if self._session is None:
             self._remove_misplaced(stitched)
         elif self._session != stitched.homography.session:
@@ -32,6 +36,7 @@ class LiveTracking:
         self._session = stitched.homography.session
         self._unanswered.add(stitched.homography, 0)
         answers = self._tracking.update(stitched.view)
+        self._last_frame_s = time.monotonic()
         self._publish(answers)
         return next((answer.targets for answer in answers if answer.sequence == stitched.homography.sequence), ())
 

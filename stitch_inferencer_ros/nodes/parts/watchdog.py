@@ -18,24 +18,22 @@ class Watchdog:
         self._send = send
         self._last: Message | None = None
         self._last_time = self._repeated_time = -math.inf
+        self._subscribers_have_targets = False
         self._lock = threading.Lock()
 
     def send(self, targets: Message) -> None:
         with self._lock:
             self._last, self._last_time, self._repeated_time = targets, time.monotonic(), -math.inf
+            self._subscribers_have_targets = bool(targets.targets)
             self._send(targets)
 
     def check(self, stale_after_s: float) -> None:
         with self._lock:
             now = time.monotonic()
             silence_s = now - self._last_time
-            if (
-                self._last
-                and self._last.targets
-                and silence_s >= stale_after_s
-                and now - self._repeated_time > _REPEAT_S
-            ):
-                self._repeated_time = now
+            due = silence_s >= stale_after_s and now - self._repeated_time > _REPEAT_S
+            if due and self._last and self._subscribers_have_targets:
+                self._repeated_time, self._subscribers_have_targets = now, bool(self._last.targets)
                 self._send(_as_lost(self._last, silence_s))
 
     def forget(self, removed: Callable[[int], bool]) -> None:
