@@ -38,6 +38,7 @@ class NavigationNode(Node):
         self.bridge = CvBridge()
         self.picture: np.ndarray | None = None  # BGR, for a display or a model of your own
         self.reason = ""
+        self.was_listed = self.has_vanished = False
         self.goal = self.create_publisher(PointStamped, "goal", 1)
         self.hold = self.create_publisher(Bool, "hold", 1)
 
@@ -51,7 +52,12 @@ class NavigationNode(Node):
     def on_targets(self, message: Targets3D) -> None:
         target = next((target for target in message.targets if target.id == self.target_id), None)
         pose = self.pose_at(message.header)
-        if target is None:
+        # A restarted graph counts its ids from 1 again, so an id that comes back may mean other tissue.
+        self.was_listed |= target is not None
+        self.has_vanished |= self.was_listed and target is None
+        if self.has_vanished:
+            self.decide("the target is gone for good")
+        elif target is None:
             self.decide("there is no such target")
         elif target.state == Target3D.LOST:
             self.decide("the target is lost")

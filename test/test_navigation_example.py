@@ -10,6 +10,7 @@ pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import Point, PointStamped, Pose, PoseStamped, Quaternion
 from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.media.phantom import StereoPhantom
 from stitch_inferencer_ros.msg import Targets3D
@@ -83,3 +84,6 @@ def test_it_follows_a_target_in_the_base_frame_and_holds_when_the_graph_hangs(ph
         wait_for(lambda: "the stereo node has stopped" in log())
     finally:
         nodes.resume()
+
+    assert graph.call("clear_targets", Trigger).success
+    show_until(lambda: "gone for good" in log())
