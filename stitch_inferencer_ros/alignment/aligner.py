@@ -25,6 +25,9 @@ class Aligner(Protocol[Features]):
     def describe(self, image: Image, tissue: Mask) -> Features:
         """What is kept of a frame to align it. Only pixels where `tissue` is non-zero may count."""
 
+    def prepare_as_reference(self, features: Features) -> None:
+        """Do now what the next frame would wait for. Calling it is optional, and safe from another thread."""
+
     def can_align(self, features: Features) -> bool:
         """Whether the frame shows enough to be aligned at all."""
 

@@ -87,6 +87,9 @@ class FlowAligner:
         grey = reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self._side_px)
         return TexturedFrame(grey, reduced_mask(tissue, self._side_px), size_of(image))
 
+    def prepare_as_reference(self, features: TexturedFrame) -> None:
+        _ = features.corner_contrast
+
     def can_align(self, features: TexturedFrame) -> bool:
         return len(features.corners) >= MIN_INLIERS
 

@@ -41,6 +41,9 @@ class LightGlueAligner:
     def describe(self, image: Image, tissue: Mask) -> "Keypoints":
         return self._matcher.find(image, tissue)
 
+    def prepare_as_reference(self, features: "Keypoints") -> None:
+        """Keypoints serve either way."""
+
     def can_align(self, features: "Keypoints") -> bool:
         return len(features.points) >= (MIN_INLIERS if self._verify_always else MIN_MATCHES)
 

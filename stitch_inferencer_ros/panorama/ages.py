@@ -24,10 +24,14 @@ class Ages:
         self._bounds = Rect.of(size)
         self._oldest_s = np.inf
         self.extent: Rect | None = None  # around all that is known
+        self.foreseen: Rect | None = None  # the extent, as it was expected before the last marks were made
 
     def seen_at(self, positions: Points) -> Array:
         blocks = (positions + 0.5) / REDUCTION - 0.5
         return sampled(self.seen_s, blocks, cv2.INTER_NEAREST, borderValue=NEVER)
+
+    def foresee(self, rect: Rect) -> None:
+        self.foreseen = rect | (self.extent or rect)
 
     def mark(self, rect: Rect, seen: Mask, now_s: float) -> None:
         """`seen` has a value for each block of `rect`, which starts on a block."""
@@ -44,7 +48,7 @@ class Ages:
         self.measure_extent()
 
     def measure_extent(self) -> None:
-        self.extent = self._around((self.seen_s > NEVER).view(np.uint8), self._bounds)
+        self.foreseen = self.extent = self._around((self.seen_s > NEVER).view(np.uint8), self._bounds)
 
     def expire(self, now_s: float, max_age_s: float) -> bool:
         """Forget what is too old. Returns whether anything may have been."""

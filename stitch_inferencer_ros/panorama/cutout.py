@@ -12,14 +12,16 @@ from stitch_inferencer_ros.frames import BORDER
 from stitch_inferencer_ros.geometry import Rect, resizing, transform, translation
 from stitch_inferencer_ros.panorama.ages import REDUCTION, reduced_size
 from stitch_inferencer_ros.panorama.anchor import Anchor
+from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.memory import Memory
-from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
+from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.pixels import Pixels
 from stitch_inferencer_ros.panorama.roi import external_roi, frame_roi, internal_roi
 from stitch_inferencer_ros.panorama.seam import lay_on
 
 _STEP_PX = 2 * REDUCTION  # an ROI grows in these steps
+_UPPER_SHARE = 0.4  # of an ROI. With the ages, it takes as long as the rest does on the second thread.
 _JUST_SEEN_S = 1e-3  # remembered pixels are never 0 s old, which means live
 
 
@@ -46,22 +48,29 @@ class Cutter:
     frame_to_map: Matrix
     now_s: float
 
-    def around_frame(self, config: RoiConfig) -> Cutout:
-        """Our ROI: the frame's own pixels at a whole-pixel offset, in a margin of memory."""
+    def frame_with_margin(self, config: RoiConfig) -> Rect:
+        """Our ROI, in the frame's own pixels: the frame in a margin of memory."""
         frame = Rect.of(self.live.size)
         margin_px = min(config.max_margin * min(frame.size), (config.max_side_px - max(frame.size)) / 2)
         margin_px = _STEP_PX * max(0, int(margin_px / _STEP_PX))
         inset = frame.moved(margin_px, margin_px)
+        widest = inset.grown(margin_px)
+        known = self._known(translation(margin_px, margin_px), widest.size)
+        rect = frame_roi(known, _STEP_PX, inset, self._scope().moved(margin_px, margin_px)) & widest
+        return rect.moved(-margin_px, -margin_px)
 
-        # Decided on the ages of the widest ROI there could be.
-        age_s = self._age_s(translation(margin_px, margin_px), inset.grown(margin_px).size)
-        rect = frame_roi(np.isfinite(age_s[::2, ::2]), _STEP_PX, inset, self._scope().moved(margin_px, margin_px))
-        rect &= inset.grown(margin_px)
-        age_s = age_s[Rect(*(-(-edge // REDUCTION) for edge in rect)).slices]
-
-        roi = self._filled_frame(rect.moved(-margin_px, -margin_px))
-        frame_in_roi = inset.moved(-rect.left, -rect.top)
-        return Cutout(roi, translation(*frame_in_roi[:2]), age_s.copy(), roi[frame_in_roi.slices].copy())
+    def from_frame(self, rect: Rect, chores: Chores) -> Cutout:
+        """For a rectangle of the frame's plane that holds the frame."""
+        roi = np.empty((*rect.size[::-1], 3), np.uint8)
+        upper_rows = CELL_PX * int(_UPPER_SHARE * len(roi) / CELL_PX)
+        split = rect.top + upper_rows
+        finish_lower = chores.start(lambda: self._fill(roi[upper_rows:], rect._replace(top=split)))
+        if upper_rows:
+            self._fill(roi[:upper_rows], rect._replace(bottom=split))
+        frame_to_roi = translation(-rect.left, -rect.top)
+        age_s = self._age_s(frame_to_roi, rect.size)
+        finish_lower()
+        return Cutout(roi, frame_to_roi, age_s, roi[Rect.of(self.live.size).moved(-rect.left, -rect.top).slices].copy())
 
     def from_canvas(self, canvas: Anchor, config: RoiConfig, seam_px: int) -> Cutout:
         """The paper's ROIs: crops of the canvas, with the frame laid on top just as it would be stored."""
@@ -80,21 +89,26 @@ class Cutter:
         in_frame = Mesh(size, projected(roi_to_frame, nodes(size)))
         lay_on(self.pixels, roi, self.live.image, self.live.tissue, in_frame, seam_px)
         age_s = self._age_s(frame_to_roi, size)
-        return Cutout(self.pixels.download(roi), frame_to_roi, age_s, self._filled_frame(frame))
+        tool_free = np.empty_like(self.live.image)
+        self._fill(tool_free, frame)
+        return Cutout(self.pixels.download(roi), frame_to_roi, age_s, tool_free)
 
     def _scope(self) -> Rect:
         x, y, width, height = cv2.boundingRect((self.live.mask != BORDER).view(np.uint8))
         return Rect(x, y, x + width, y + height) if width else Rect.of(self.live.size)
 
-    def _filled_frame(self, rect: Rect) -> Image:
-        """A rectangle of the frame's plane that holds the frame."""
-        frame = Rect.of(self.live.size).moved(-rect.left, -rect.top)
-        hidden = np.ones(rect.size[::-1], np.uint8)
-        hidden[frame.slices] = self.live.mask
-        recalled = self.memory.recall(self.frame_to_map @ translation(rect.left, rect.top), rect.size, where=hidden)
-        filled = self.pixels.download(recalled)
-        cv2.copyTo(self.live.image, self.live.tissue, filled[frame.slices])
-        return filled
+    def _fill(self, picture: Image, rect: Rect) -> None:
+        """With a rectangle of the frame's plane: live where it is, and else from memory."""
+        in_frame = rect & Rect.of(self.live.size)
+        picture_to_map = self.frame_to_map @ translation(rect.left, rect.top)
+        if in_frame.empty:
+            picture[:] = self.pixels.download(self.memory.recall(picture_to_map, rect.size))
+            return
+        in_picture = in_frame.moved(-rect.left, -rect.top)
+        hidden = np.ones(picture.shape[:2], np.uint8)
+        hidden[in_picture.slices] = self.live.mask[in_frame.slices]
+        picture[:] = self.pixels.download(self.memory.recall(picture_to_map, rect.size, where=hidden))
+        cv2.copyTo(self.live.image[in_frame.slices], self.live.tissue[in_frame.slices], picture[in_picture.slices])
 
     def _known(self, frame_to_image: Matrix, size: Size) -> Array:
         """One value per `_STEP_PX` pixels of an image."""

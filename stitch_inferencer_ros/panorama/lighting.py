@@ -15,6 +15,20 @@ _SATURATED = 250
 _DARK = 4  # added to every colour, so that noise in the dark is no change of light
 
 
+class LocalColours:
+    """A reduced frame, averaged around each pixel."""
+
+    def __init__(self, image: Image, tissue: Mask) -> None:
+        self.size = size_of(image)
+        unsaturated = cv2.inRange(image, (0, 0, 0), (_SATURATED,) * 3)
+        self._means = [cv2.boxFilter(values, cv2.CV_32F, (3, 3)) for values in (image, tissue, unsaturated)]
+
+    def at(self, points: Points) -> tuple[Array, Array, Array]:
+        """The log of the colour, whether all is tissue, and a weight that shuns highlights."""
+        colour, tissue, unsaturated = (sampled(mean, points) for mean in self._means)
+        return np.log(colour + _DARK), tissue > 254, np.maximum((unsaturated / 255) ** 4, 0.01)
+
+
 class Lighting:
     """The tissue looks `gain` times as bright as its stored pixels.
 
@@ -27,10 +41,10 @@ class Lighting:
         self.log_gain = Field(size, 3)
         self.expected = Field(size, 4)  # the log of the colour, and 1 where that is known
 
-    def update(self, window: Rect, image: Image, tissue: Mask, in_image: Points, stored: bool) -> None:
-        """`in_image` says where each node of the window lies in the image, which is a reduced frame."""
+    def update(self, window: Rect, colours: LocalColours, in_image: Points, stored: bool) -> None:
+        """`in_image` says where each node of the window lies in the reduced frame."""
         log_gain, expected = self.log_gain.values[window.slices], self.expected.values[window.slices]
-        colour, live, unsaturated = _local_colours(image, tissue, in_image)
+        colour, live, unsaturated = colours.at(in_image)
         weight = live * unsaturated * (expected[..., 3] > 0.99)
         if weight.sum() >= 8:
             change = _smooth_change(colour - expected[..., :3], weight) * fade(window.size, 4)
@@ -41,16 +55,6 @@ class Lighting:
             np.copyto(expected, np.dstack([colour, np.ones_like(weight)]), where=live[..., None])
             # Where every pixel is about to be replaced, the gain can return to 1, so that none is ever clipped.
             log_gain *= (1 - np.float32(_RELAXATION) * eroded(live.view(np.uint8), 1))[..., None]
-
-
-def _local_colours(image: Image, tissue: Mask, points: Points) -> tuple[Array, Array, Array]:
-    """Around each point: the log of the mean colour, whether all is tissue, and a weight that shuns highlights."""
-
-    def mean(values: Array) -> Array:
-        return sampled(cv2.boxFilter(values, cv2.CV_32F, (3, 3)), points)
-
-    unsaturated = mean(cv2.inRange(image, (0, 0, 0), (_SATURATED,) * 3)) / 255
-    return np.log(mean(image) + _DARK), mean(tissue) > 254, np.maximum(unsaturated**4, 0.01)
 
 
 def _smooth_change(change: Array, weight: Array) -> Array:

@@ -12,11 +12,10 @@ from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation
 from stitch_inferencer_ros.panorama.field import Field
-from stitch_inferencer_ros.panorama.lighting import Lighting
+from stitch_inferencer_ros.panorama.lighting import Lighting, LocalColours
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, cells_touching, nodes, projected, upsampled
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
 from stitch_inferencer_ros.panorama.seam import lay_on
-from stitch_inferencer_ros.panorama.sheet import Sheet
 from stitch_inferencer_ros.panorama.tissue_flow import TissueFlow
 
 _REACH = 0.25  # how far beyond the frame its changes are carried, in shorter sides of the frame
@@ -29,7 +28,7 @@ class Memory:
         self._anchor = anchor
         self._pixels = pixels
         self._bounds = Rect.of(anchor.size)
-        self._sheet = Sheet(anchor.size, pixels)
+        self._sheet = pixels.blank(anchor.size)
         self._ages = Ages(anchor.size)
         self._deformation = Deformation(anchor.size)
         self._lighting = Lighting(anchor.size) if match_light else None
@@ -40,8 +39,8 @@ class Memory:
 
     @property
     def extent(self) -> Rect | None:
-        """The part of the sheet that holds anything."""
-        return self._ages.extent
+        """The part of the sheet that holds anything, or is about to. It can be read while a frame is being stored."""
+        return self._ages.foreseen
 
     def make_room(self, frame_to_map: Matrix) -> None:
         """Move the sheet, if need be, so that this frame fits on it."""
@@ -57,34 +56,43 @@ class Memory:
         if window and self._deformation.update(window, flow, image_to_sheet) and self._deformation.region:
             self._redraw(self._deformation.region & self._bounds, np.eye(3))
 
-    def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:
+    def relight(self, colours: LocalColours, image_to_map: Matrix, stored: bool) -> None:
         """Light the remembered tissue like the live tissue of a reduced frame."""
         image_to_sheet = self.map_to_sheet @ image_to_map
-        if self._lighting and (window := self._window(image_to_sheet, size_of(image))):
+        if self._lighting and (window := self._window(image_to_sheet, colours.size)):
             positions = self._deformation.tissue_at(self._lighting.log_gain.positions(window))
-            self._lighting.update(window, image, tissue, projected(np.linalg.inv(image_to_sheet), positions), stored)
+            self._lighting.update(window, colours, projected(np.linalg.inv(image_to_sheet), positions), stored)
 
-    def store(self, image: Image, tissue: Mask, frame_to_map: Matrix, seam_px: int, now_s: float) -> None:
+    def footprint(self, tissue: Mask, frame_to_map: Matrix) -> Rect | None:
+        """Around the tissue's outline on the sheet: under a roll, that is much less than around the frame's."""
+        step = CELL_PX // 2
+        outlines, _ = cv2.findContours(tissue[::step, ::step].copy(), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if not outlines:
+            return None
+        points = step * (np.concatenate(outlines) + np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]))
+        footprint = Rect.around(transform(self.map_to_sheet @ frame_to_map, points.reshape(-1, 2))) & self._bounds
+        return None if footprint.empty else footprint
+
+    def expect(self, footprint: Rect) -> None:
+        self._ages.foresee(footprint)
+
+    def store(
+        self, image: Image, tissue: Mask, frame_to_map: Matrix, footprint: Rect, seam_px: int, now_s: float
+    ) -> None:
         frame_to_sheet = self.map_to_sheet @ frame_to_map
-        footprint = _footprint(tissue, frame_to_sheet).grown(self._deformation.largest_shift_px)
+        footprint = footprint.grown(self._deformation.largest_shift_px)
         footprint = footprint._replace(left=_on_block(footprint.left), top=_on_block(footprint.top)) & self._bounds
-        if footprint.empty:
-            return
         stored_at = nodes(footprint.size) + np.array(footprint[:2], np.float32)
         in_frame = projected(np.linalg.inv(frame_to_sheet), self._deformation.tissue_at(stored_at))
         gain = np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
         mesh = Mesh(footprint.size, in_frame, gain)
         self._ages.mark(footprint, sampled(tissue, mesh.every(REDUCTION), cv2.INTER_NEAREST), now_s)
-        self._sheet.paint(
-            image, lambda sheet, own: lay_on(self._pixels, sheet[footprint.slices], own, tissue, mesh, seam_px)
-        )
+        lay_on(self._pixels, self._sheet[footprint.slices], image, tissue, mesh, seam_px)
 
     def recall(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
         """The memory as an image of this size would show it; if `where` is given, at least there."""
         mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit)
-        return self._pixels.sample(
-            self._sheet.buffer, mesh if where is None else replace(mesh, needed=cells_touching(where))
-        )
+        return self._pixels.sample(self._sheet, mesh if where is None else replace(mesh, needed=cells_touching(where)))
 
     def age_s(self, image_to_map: Matrix, size: Size, now_s: float) -> Array:
         seen_s = self._seen_s(image_to_map, size)
@@ -94,10 +102,10 @@ class Memory:
         return self._seen_s(image_to_map, size) > NEVER
 
     def expire(self, now_s: float, max_age_s: float) -> None:
-        known = self.extent
+        known = self._ages.extent
         if self._ages.expire(now_s, max_age_s) and known:
             around = known.grown(REDUCTION) & self._bounds
-            self._pixels.erase(self._sheet.buffer[around.slices], self._ages.unknown(around))
+            self._pixels.erase(self._sheet[around.slices], self._ages.unknown(around))
 
     def _seen_s(self, image_to_map: Matrix, size: Size) -> Array:
         mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit=False)
@@ -120,8 +128,8 @@ class Memory:
         """Resample a part of the sheet, and work the deformation into it."""
         mesh = self._reading(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
-        self._pixels.paste(redrawn, self._pixels.sample(self._sheet.buffer, mesh), whole=True)
-        self._sheet.buffer[rect.slices] = redrawn
+        self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)
+        self._sheet[rect.slices] = redrawn
         self._ages.blocks(rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
         self._ages.measure_extent()
         for field in self._light_fields():
@@ -129,23 +137,13 @@ class Memory:
         self._deformation.clear()
 
     def _scroll(self, x: int, y: int) -> None:
-        self._sheet.buffer[:] = _moved(self._sheet.buffer, self._pixels.blank(self._bounds.size), x, y)
+        self._sheet[:] = _moved(self._sheet, self._pixels.blank(self._bounds.size), x, y)
         seen_s = self._ages.seen_s
         self._ages.replace(_moved(seen_s, np.full_like(seen_s, NEVER), x // REDUCTION, y // REDUCTION))
         for field in (self._deformation.shift, *self._light_fields()):
             field.values = _moved(field.values, np.zeros_like(field.values), x // CELL_PX, y // CELL_PX)
         if self._deformation.region:
             self._deformation.region = self._deformation.region.moved(x, y)
-
-
-def _footprint(tissue: Mask, frame_to_sheet: Matrix) -> Rect:
-    """Around the tissue's outline: under a roll, that is much less than around the frame's."""
-    step = CELL_PX // 2
-    outlines, _ = cv2.findContours(tissue[::step, ::step].copy(), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not outlines:
-        return Rect(0, 0, 0, 0)
-    points = step * (np.concatenate(outlines) + np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]))
-    return Rect.around(transform(frame_to_sheet, points.reshape(-1, 2)))
 
 
 def _on_block(edge: int) -> int:

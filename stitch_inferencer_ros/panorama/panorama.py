@@ -1,6 +1,7 @@
 """One unbroken panorama: steps 3 and 4 of the method, for frames that have been placed on its map."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from stitch_inferencer_ros.config.stitching import PanoramaConfig
 from stitch_inferencer_ros.geometry import Rect, resizing, translation
 from stitch_inferencer_ros.imaging import eroded, reduced_mask
 from stitch_inferencer_ros.panorama.anchor import Anchor
+from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.cutout import Cutout, Cutter
+from stitch_inferencer_ros.panorama.lighting import LocalColours
 from stitch_inferencer_ros.panorama.live import SMALL_SIDE_PX, LiveFrame
 from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.pixels import Pixels
-from stitch_inferencer_ros.panorama.tissue_flow import FlowMeter
+from stitch_inferencer_ros.panorama.tissue_flow import FlowMeter, TissueFlow
 
 _MARGIN_ROWS = 480  # the frame height for which `margin_px` is given
 
@@ -25,16 +28,19 @@ class Panorama:
     They move together, except that the memory need not turn when the scope rolls: that would only blur it.
     """
 
-    def __init__(self, frame_size: Size, config: PanoramaConfig, pixels: Pixels) -> None:
+    def __init__(self, frame_size: Size, config: PanoramaConfig, pixels: Pixels, chores: Chores) -> None:
         self._pixels = pixels
+        self._chores = chores
         self.canvas = Anchor(frame_size, config.canvas_scale, config.scroll)
         max_rotation_deg = 15 if config.resample_on_roll else 180
         sheet = Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg)
         self._memory = Memory(sheet, pixels, config.match_light)
         self._flow_meter = FlowMeter()
+        self._finish_storing: Callable[[], None] = lambda: None
 
     def follow(self, frame_to_map: Matrix) -> bool:
         """Keep the frame upright on the canvas, and inside it. Returns whether that took re-anchoring."""
+        self._finish_storing()
         reanchored = self.canvas.reanchor(frame_to_map) is not None
         self.canvas.scroll(frame_to_map)
         self._memory.make_room(frame_to_map)
@@ -42,27 +48,36 @@ class Panorama:
 
     def take(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config, store: bool) -> Cutout:
         """Bring the memory up to date with a frame, and cut out what a model gets to see."""
-        settings = config.panorama
+        settings, memory, small_to_map = config.panorama, self._memory, frame_to_map @ live.small_to_frame
+        self.expire(now_s, settings.max_age_s)
+        tissue_flow = self._chores.start(lambda: self._flow(live, small_to_map) if settings.follow_tissue else None)
+
+        # Until the flow is known, the memory must stay as it is.
         margin_px = math.ceil(settings.margin_px * min(live.size) / _MARGIN_ROWS)
         safe = eroded(live.tissue, margin_px) if margin_px else live.tissue
+        colours = LocalColours(live.small, reduced_mask(safe, SMALL_SIDE_PX)) if settings.match_light else None
+        cutter = Cutter(memory, self._pixels, live, frame_to_map, now_s)
+        around_frame = cutter.frame_with_margin(config.roi) if config.roi.kind == "frame" else None
+        footprint = memory.footprint(safe, frame_to_map) if store else None
+        kept_image = live.image.copy()  # callers reuse theirs
 
-        self.expire(now_s, settings.max_age_s)
-        if settings.follow_tissue:
-            self._follow_tissue(live, frame_to_map @ live.small_to_frame)
-        if settings.match_light:
-            small_safe = reduced_mask(safe, SMALL_SIDE_PX)
-            self._memory.relight(live.small, small_safe, frame_to_map @ live.small_to_frame, store)
-
-        cutter = Cutter(self._memory, self._pixels, live, frame_to_map, now_s)
-        if config.roi.kind == "frame":
-            cutout = cutter.around_frame(config.roi)
+        if flow := tissue_flow():
+            memory.move_with(flow, small_to_map)
+        if colours:
+            memory.relight(colours, small_to_map, store)
+        if around_frame:
+            cutout = cutter.from_frame(around_frame, self._chores)
         else:
             cutout = cutter.from_canvas(self.canvas, config.roi, settings.seam_px)
-        if store:
-            self._memory.store(live.image, safe, frame_to_map, settings.seam_px, now_s)
+        if footprint:
+            memory.expect(footprint)
+            self._finish_storing = self._chores.start(
+                lambda: memory.store(kept_image, safe, frame_to_map, footprint, settings.seam_px, now_s)
+            )
         return cutout
 
     def expire(self, now_s: float, max_age_s: float) -> None:
+        self._finish_storing()
         self._memory.expire(now_s, max_age_s)
 
     def map_to_picture(self, max_side_px: int) -> Matrix:
@@ -74,13 +89,13 @@ class Panorama:
     def picture(self, max_side_px: int) -> Image | None:
         if self._memory.extent is None:
             return None
+        self._finish_storing()
         picture_to_map = np.linalg.inv(self.map_to_picture(max_side_px))
         size = capped(self._memory.extent.size, max_side_px)
         return self._pixels.download(self._memory.recall(picture_to_map, size))
 
-    def _follow_tissue(self, live: LiveFrame, small_to_map: Matrix) -> None:
+    def _flow(self, live: LiveFrame, small_to_map: Matrix) -> TissueFlow | None:
         width, height = size_of(live.small)
         double = 2 * width, 2 * height
         recalled = self._memory.recall(small_to_map @ resizing(double, (width, height)), double, relit=False)
-        if flow := self._flow_meter.measure(live.small, live.small_tissue, self._pixels.download(recalled)):
-            self._memory.move_with(flow, small_to_map)
+        return self._flow_meter.measure(live.small, live.small_tissue, self._pixels.download(recalled))

@@ -102,4 +102,5 @@ class _NeededCells:
 
 
 def _known(buffer: Array, whole: bool) -> Mask:
-    return cv2.threshold(cv2.extractChannel(buffer, 3), 254 if whole else 127, 255, cv2.THRESH_BINARY)[1]
+    """Read as one number, a pixel has its last channel on top, and that spares picking the channel out."""
+    return cv2.inRange(buffer.view("<i4"), (-(2**24) if whole else -(2**31),), (-1,))

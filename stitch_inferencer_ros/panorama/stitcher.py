@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.geometry import normalised, unknown_matrix
 from stitch_inferencer_ros.panorama.backend import pixels_for
 from stitch_inferencer_ros.panorama.blur import BlurGate
+from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.clock import StreamClock
 from stitch_inferencer_ros.panorama.cutout import raw_cutout
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.runtime.devices import check_runtime
 from stitch_inferencer_ros.views import Placement, Status, View
 
@@ -39,6 +42,7 @@ class Stitcher:
         self.config = config
         self._describer = Describer(config)
         self._pixels = pixels_for(config)
+        self._chores = Chores(threaded=isinstance(self._pixels, OpenCvPixels))  # a GPU queues its work by itself
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._blur_gate = BlurGate()
         self._epoch: _Epoch | None = None
@@ -62,7 +66,8 @@ class Stitcher:
         if self._clock.advance(stamp_ns) or self._resolution_changed(live.size):
             self.reset()
         sharpness, sharp = self._blur_gate.judge(live, self.config.panorama)
-        status, fix = self._place(live, sharp)
+        features = self._describer.describe(live.image, live.tissue)
+        status, fix = self._place(live, features, sharp)
 
         cutout = None
         if self._epoch and fix:
@@ -74,6 +79,7 @@ class Stitcher:
             if self.config.stitch:
                 store = status is not Status.BLURRED
                 cutout = panorama.take(live, fix.frame_to_map, self._clock.now_s, self.config, store)
+            self._chores.start(partial(self._describer.aligner.prepare_as_reference, features))
         roi, frame_to_roi, age_s, tool_free = cutout or raw_cutout(live)
         view = View(self._placement(status, fix, live.size, sharpness), roi, frame_to_roi, age_s, mask)
         return view, tool_free if self.config.stitch else image
@@ -93,8 +99,7 @@ class Stitcher:
     def _resolution_changed(self, size: Size) -> bool:
         return self._epoch is not None and not about_equal(size, self._epoch.frame_size)
 
-    def _place(self, live: LiveFrame, sharp: bool) -> tuple[Status, Fix | None]:
-        features = self._describer.describe(live.image, live.tissue)
+    def _place(self, live: LiveFrame, features: Any, sharp: bool) -> tuple[Status, Fix | None]:
         epoch, now_s = self._epoch, self._clock.now_s
         if epoch is None:
             return self._start(features, live.size) if live.tissue.any() else (Status.LOST, None)
@@ -118,7 +123,7 @@ class Stitcher:
 
     def _start(self, features: Any, size: Size) -> tuple[Status, Fix]:
         locator = Locator(self._describer.aligner, features, size, self.config.align.max_keyframes)
-        self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels))
+        self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels, self._chores))
         return Status.STARTED, Fix(np.eye(3), _NO_EVIDENCE)
 
     def _placement(self, status: Status, fix: Fix | None, frame_size: Size, sharpness: float) -> Placement:

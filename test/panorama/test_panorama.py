@@ -6,9 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros import Frame, Status
+from stitch_inferencer_ros import Config, Frame, Status
 from stitch_inferencer_ros.geometry import transform, translation
-from stitch_inferencer_ros.media.phantom import still, straight_pan
+from stitch_inferencer_ros.media.phantom import Phantom, still, straight_pan
+from stitch_inferencer_ros.panorama.chores import Chores
+from stitch_inferencer_ros.panorama.live import LiveFrame
+from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.panorama.seam import seam_weights
 from support.stitching import NO_TOOLS, SIZE, about_centre, drift_px, phantom, pipeline_with, psnr, unstamped
 
@@ -160,3 +164,20 @@ def test_the_seam_blends_known_pixels_and_copies_new_ones():
     assert share_of_old(np.s_[110:130, 150:170]) == pytest.approx(0, abs=0.03)
     assert share_of_old(np.s_[110:130, 274:278]) == pytest.approx(0.5, abs=0.05)
     assert share_of_old(np.s_[110:130, 5:25]) == pytest.approx(0, abs=0.03)
+
+
+@pytest.mark.parametrize("max_margin", [0, 0.25, 1])
+def test_the_second_thread_changes_no_result(max_margin):
+    config = Config(roi={"max_margin": max_margin})
+    scope = Phantom((160, 120), path=lambda index: translation(0, 9 * index))
+    outcomes = []
+    for threaded in (False, True):
+        panorama, outcome = Panorama((160, 120), config.panorama, OpenCvPixels(), Chores(threaded)), []
+        for index in range(24):
+            frame = scope.frame(index)
+            frame_to_map = np.linalg.inv(scope.frame_to_scene(0)) @ frame.frame_to_scene
+            panorama.follow(frame_to_map)
+            outcome += panorama.take(LiveFrame(frame.image, frame.tool_mask), frame_to_map, index / 30, config, True)
+            outcome.append(panorama.map_to_picture(500))
+        outcomes.append([*outcome, panorama.picture(500)])
+    np.testing.assert_equal(*outcomes)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.frames import TISSUE, TOOL
 from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.panorama import Panorama
@@ -109,7 +110,7 @@ def test_a_whole_panorama_with_reanchoring(pixels, preset):
     frames = [phantom.frame(index) for index in range(30, 90, 6)]
     results = []
     for form in (pixels, OPENCV):
-        panorama = Panorama((160, 120), config.panorama, form)
+        panorama = Panorama((160, 120), config.panorama, form, Chores(threaded=form is OPENCV))
         reanchored = False
         for index, frame in enumerate(frames):
             frame_to_map = np.linalg.inv(frames[0].frame_to_scene) @ frame.frame_to_scene
