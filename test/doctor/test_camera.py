@@ -13,7 +13,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from stitch_inferencer_ros.doctor.camera import check_cameras
 from stitch_inferencer_ros.doctor.finding import Level
 from stitch_inferencer_ros.media.phantom import StereoPhantom
-from support.ros import FRAME_NS, image_message
+from support.ros import FRAME_NS, image_message, started_context
 from support.stereo import camera_infos
 
 SIZE = (160, 120)
@@ -22,8 +22,7 @@ SIZE = (160, 120)
 @pytest.fixture(scope="module", autouse=True)
 def cameras():
     """A calibrated best-effort pair, and a camera with no stamps and an example calibration."""
-    context = rclpy.Context()
-    context.init(args=[])
+    context = started_context()
     node, stop = rclpy.create_node("cameras", context=context), threading.Event()
     left, right = (CameraInfo(**vars(info)) for info in camera_infos(StereoPhantom(SIZE)))
     infos = {"/rig/left": left, "/rig/right": right, "/sloppy": CameraInfo(width=320, height=240)}

@@ -33,6 +33,14 @@ PATIENT = {"node.stale_after_s": 3600}  # a busy machine must not look like a ca
 _numbers = itertools.count()
 
 
+def started_context():
+    """Fast DDS reads its profile once per process, so one context without ours would slow every later test."""
+    os.environ.update(dds_environment())
+    context = rclpy.Context()
+    context.init(args=[])
+    return context
+
+
 def wait_for(condition, what="", period_s=0.005):
     deadline = time.monotonic() + DEADLINE_S
     while not (result := condition()):
@@ -80,11 +88,9 @@ class Graph:
     """`stitch-inferencer launch` in a namespace of its own. `{ns}` in an argument stands for that namespace."""
 
     def __init__(self, kind, arguments):
-        os.environ.update(dds_environment())
         self.namespace = f"/ward_{os.getpid()}/scope_{next(_numbers)}"
         self._words = [kind, *(f"{name}:={value}".replace("{ns}", self.namespace) for name, value in arguments.items())]
-        self._context = rclpy.Context()
-        self._context.init(args=[])
+        self._context = started_context()
         self.node = rclpy.create_node("probe", namespace=self.namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
