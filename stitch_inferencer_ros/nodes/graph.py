@@ -15,6 +15,7 @@ from stitch_inferencer_ros.nodes.arguments import is_true, split_arguments
 from stitch_inferencer_ros.nodes.config_file import ConfigFile
 from stitch_inferencer_ros.nodes.dds import dds_environment
 
+NODES = ("mask_node", "stitch_node", "inference_node", "stereo_node", "replay_node")
 EYES = ("left", "right")
 _HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
 _MAX_THREADS = 8

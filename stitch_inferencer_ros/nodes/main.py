@@ -8,8 +8,7 @@ from queue import SimpleQueue
 from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.nodes.dds import dds_environment
 from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE
-
-NODES = ("mask_node", "stitch_node", "inference_node", "stereo_node", "replay_node")
+from stitch_inferencer_ros.nodes.graph import NODES
 
 
 def main(executable: str = "one_process") -> None:

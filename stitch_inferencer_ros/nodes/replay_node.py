@@ -7,6 +7,7 @@ from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, FAULT
+from stitch_inferencer_ros.nodes.graph import NODES
 from stitch_inferencer_ros.nodes.interface import (
     CAMERA_INFO,
     MASKED_FRAME,
@@ -23,7 +24,7 @@ _POLL_S = 0.1
 _SETTLE_S = 1.0  # for subscribers to discover the graph before the first frame, and to receive the last
 _PATIENCE_S = 10.0
 _MAX_GAP_S = 10.0  # a longer one is a clock that was set, not a pause
-_OUR_READERS = ("mask_node", "stitch_node", "inference_node", "stereo_node", "_NODE_NAME_UNKNOWN_")
+_OUR_READERS = (*NODES, "_NODE_NAME_UNKNOWN_")
 
 
 class ReplayNode(BaseNode):

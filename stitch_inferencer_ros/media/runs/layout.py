@@ -56,7 +56,7 @@ def _written_by_a_run(folder: Path) -> set[Path]:
 
 
 def _saved_kinds(description: Path) -> list[str]:
-    """None, if it cannot be read: people keep labels of their own beside exported frames."""
+    """Empty if it cannot be read: people keep labels of their own beside exported frames."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         return [kind for kind in SAVE_KINDS if kind in json.loads(description.read_bytes())["saved"]]
     return []
