@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stitch_inferencer_ros.config import Config, load_config
-    from stitch_inferencer_ros.errors import InputError
-    from stitch_inferencer_ros.frames import Frame
+    from stitch_inferencer_ros.core.errors import InputError
+    from stitch_inferencer_ros.core.frames import Frame
+    from stitch_inferencer_ros.core.results import Result
+    from stitch_inferencer_ros.core.targets import Box, Target, TargetState
+    from stitch_inferencer_ros.core.views import Status
     from stitch_inferencer_ros.inference.tracker import Tracker
     from stitch_inferencer_ros.media.sources import open_source
     from stitch_inferencer_ros.pipeline import Pipeline
-    from stitch_inferencer_ros.results import Result
-    from stitch_inferencer_ros.targets import Box, Target, TargetState
-    from stitch_inferencer_ros.views import Status
 
 # A checkout has no generated msg/ and srv/; this finds them in the installed copy.
 __path__ = extend_path(__path__, __name__)
@@ -38,11 +38,11 @@ __all__ = [
 ]
 
 _MODULES = (
-    "errors",
-    "frames",
-    "views",
-    "targets",
-    "results",
+    "core.errors",
+    "core.frames",
+    "core.views",
+    "core.targets",
+    "core.results",
     "config",
     "inference.tracker",
     "pipeline",

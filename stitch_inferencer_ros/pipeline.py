@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, size_of
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import MAX_PIXELS, Frame
+from stitch_inferencer_ros.core.arrays import Image, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import MAX_PIXELS, Frame
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.targets import Box, FrameTargets
+from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.inference.segmentation import Segmenter
 from stitch_inferencer_ros.inference.tracking import Tracking
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
-from stitch_inferencer_ros.results import Result
-from stitch_inferencer_ros.targets import Box, FrameTargets
-from stitch_inferencer_ros.views import View
 
 
 class Pipeline:

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from stitch_inferencer_ros.arrays import size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.arrays import size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetState
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.inference.stereo.partner import find_partner
 from stitch_inferencer_ros.inference.stereo.rig import Rig
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.results import Result
-from stitch_inferencer_ros.targets import Box, Target, Target3D, TargetState
 
 Pair: TypeAlias = tuple[Frame | None, Frame | None]
 

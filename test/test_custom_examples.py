@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.frames import UNLABELLED
+from stitch_inferencer_ros.core.frames import UNLABELLED
+from stitch_inferencer_ros.core.targets import TargetState
 from stitch_inferencer_ros.media.phantom import CLASS_NAMES, Phantom
 from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.targets import TargetState
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PHANTOM = Phantom((320, 180))

@@ -9,10 +9,10 @@ import yaml
 
 from stitch_inferencer_ros import __version__, frames
 from stitch_inferencer_ros.config import load_config
+from stitch_inferencer_ros.core.share import share_folder
+from stitch_inferencer_ros.core.targets import TargetState
+from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.nodes.graph import describe_graph
-from stitch_inferencer_ros.share import share_folder
-from stitch_inferencer_ros.targets import TargetState
-from stitch_inferencer_ros.views import Status
 
 SHARE = share_folder()
 each_parameter_file = pytest.mark.parametrize("name", ["default", "paper", "dvrk", "surgt"])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from stitch_inferencer_ros.arrays import Image, Mask, Matrix
+from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix
 
 Features = TypeVar("Features")
 

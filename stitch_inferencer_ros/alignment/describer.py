@@ -5,8 +5,8 @@ from typing import Any
 from stitch_inferencer_ros.alignment.aligner import Aligner
 from stitch_inferencer_ros.alignment.flow import FlowAligner
 from stitch_inferencer_ros.alignment.flow_filter import FlowFilter
-from stitch_inferencer_ros.arrays import Image, Mask
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.arrays import Image, Mask
 
 
 class Describer:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Matrix, Points
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Points
 
 MIN_MATCHES = 4
 RANK_TOLERANCE = 1e-9

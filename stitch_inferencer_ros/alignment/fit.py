@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
-from stitch_inferencer_ros.arrays import Array, Matrix, Points, Size
-from stitch_inferencer_ros.geometry import centre_of, is_distorted, transform
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Points, Size
+from stitch_inferencer_ros.core.geometry import centre_of, is_distorted, transform
 
 MIN_INLIERS = 12
 _ITERATIONS = 4

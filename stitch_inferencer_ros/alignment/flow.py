@@ -8,10 +8,10 @@ import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.fit import MIN_INLIERS, fit_homography
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.geometry import is_distorted, resizing, transform
-from stitch_inferencer_ros.imaging import NEUTRAL, detail_share, eroded, reduced, reduced_mask, sampled, texture
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
+from stitch_inferencer_ros.core.geometry import is_distorted, resizing, transform
+from stitch_inferencer_ros.core.imaging import NEUTRAL, detail_share, eroded, reduced, reduced_mask, sampled, texture
 
 # Lengths are in working pixels.
 _WINDOW = (16, 16)

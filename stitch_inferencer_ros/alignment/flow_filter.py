@@ -5,8 +5,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, capped, size_of
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, capped, size_of
 
 SIGMAS = 2.0
 MIN_DEVIATION_PX = 0.05  # of the working size; any less is the flow's own noise, as when nothing moves

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Matrix, Size
-from stitch_inferencer_ros.geometry import corners_of, normalised
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Size
+from stitch_inferencer_ros.core.geometry import corners_of, normalised
 
 # A keyframe serves a frame whose corners lie within this share of the frame's shorter side from its own.
 _REACH = 0.45

@@ -7,9 +7,9 @@ import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.dlt import MIN_MATCHES, weighted_dlt
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.geometry import is_distorted, transform
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points
+from stitch_inferencer_ros.core.geometry import is_distorted, transform
 from stitch_inferencer_ros.runtime.devices import require, torch_device
 
 if TYPE_CHECKING:

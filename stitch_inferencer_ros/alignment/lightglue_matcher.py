@@ -15,8 +15,8 @@ from stitch_inferencer_ros.alignment.lightglue_network import (
     load_lightglue,
     split_into_stages,
 )
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Points, Size, size_of
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, size_of
 from stitch_inferencer_ros.runtime.lane import Lane
 from stitch_inferencer_ros.runtime.static_network import StaticNetwork, describe_backend, network_dtype
 

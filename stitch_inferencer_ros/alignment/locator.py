@@ -7,8 +7,8 @@ import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Aligner, Alignment
 from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
-from stitch_inferencer_ros.arrays import Matrix, Size
-from stitch_inferencer_ros.geometry import corners_of, normalised, transform
+from stitch_inferencer_ros.core.arrays import Matrix, Size
+from stitch_inferencer_ros.core.geometry import corners_of, normalised, transform
 
 # Drift is taken back by at most this share of the frame's longer side at a time, so that the map never jumps.
 _MAX_CORRECTION = 0.004

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Size
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Image, Size
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import torch_device
 from stitch_inferencer_ros.runtime.loaded_model import refusing
 

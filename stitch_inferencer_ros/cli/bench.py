@@ -13,7 +13,6 @@ from rich.table import Column, Table
 from typer import Option
 
 from stitch_inferencer_ros import __version__
-from stitch_inferencer_ros.arrays import Size
 from stitch_inferencer_ros.cli.options import (
     ConfigOption,
     DeviceOption,
@@ -24,8 +23,9 @@ from stitch_inferencer_ros.cli.options import (
 )
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import MAX_PIXELS
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import MAX_PIXELS
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 

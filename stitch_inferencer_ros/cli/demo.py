@@ -7,7 +7,7 @@ from typer import Option
 
 from stitch_inferencer_ros.cli.options import OverwriteOption
 from stitch_inferencer_ros.cli.progress import with_progress
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from stitch_inferencer_ros.config.loading import load_config, parse_assignments
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 from stitch_inferencer_ros.nodes.graph import describe_graph

@@ -15,7 +15,7 @@ from stitch_inferencer_ros.cli.launch import launch
 from stitch_inferencer_ros.cli.run import run
 from stitch_inferencer_ros.cli.train import app as train
 from stitch_inferencer_ros.cli.weights import weights
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 
 PROGRAM = "stitch-inferencer"
 BAD_INPUT = 2

@@ -17,7 +17,7 @@ from stitch_inferencer_ros.cli.options import (
     TopicOption,
     make_config,
 )
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.runs.layout import SAVE_KINDS
 
 

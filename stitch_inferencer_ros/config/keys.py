@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -12,8 +12,8 @@ from pydantic.fields import FieldInfo
 from stitch_inferencer_ros.config.keys import flatten, nest
 from stitch_inferencer_ros.config.root import Config
 from stitch_inferencer_ros.config.section import Section
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.yaml_file import read_mapping
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.yaml_file import read_mapping
 
 
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

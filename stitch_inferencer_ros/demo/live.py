@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from stitch_inferencer_ros.arrays import Image
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.demo.player import Answer
-from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.media.encodings import pixels_of
 from stitch_inferencer_ros.media.images import read_image
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.client import Client
 from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, SAVE_PANORAMA, TARGETS, TARGETS_3D, Topic
-from stitch_inferencer_ros.targets import Box
 
 
 class LivePlayer:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from stitch_inferencer_ros.arrays import Image, Mask
-from stitch_inferencer_ros.frames import Frame
-from stitch_inferencer_ros.targets import Box, Target
+from stitch_inferencer_ros.core.arrays import Image, Mask
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box, Target
 
 
 class Answer(NamedTuple):

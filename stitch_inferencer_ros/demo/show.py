@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import size_of
 from stitch_inferencer_ros.config import Config, load_config
+from stitch_inferencer_ros.core.arrays import size_of
 from stitch_inferencer_ros.demo.offline import OfflinePlayer
 from stitch_inferencer_ros.demo.player import Player
 from stitch_inferencer_ros.demo.scene import Scene

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Size, size_of
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.config.stereo import StereoConfig
+from stitch_inferencer_ros.core.arrays import Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import rig_from_camera_info
 from stitch_inferencer_ros.media.encodings import Decoder
 from stitch_inferencer_ros.nodes.camera_probe import LISTEN_S, Heard, listen_to

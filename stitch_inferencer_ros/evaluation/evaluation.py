@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed, settings_of
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.data.options import DataOptions
 from stitch_inferencer_ros.evaluation.findings import read_findings
 from stitch_inferencer_ros.evaluation.gallery import Gallery

@@ -8,7 +8,7 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.core.arrays import Array
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.health import VITALS_TYPE
 from stitch_inferencer_ros.evaluation.journal import Journal

@@ -6,10 +6,10 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array
-from stitch_inferencer_ros.frames import PORT, TISSUE
+from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.frames import PORT, TISSUE
+from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.pipeline import Result
-from stitch_inferencer_ros.views import Status
 
 STATUSES: Final = tuple(Status)
 _STRIDE: Final = 4  # areas are counted on every fourth row and column

@@ -7,7 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.frames import BORDER
+from stitch_inferencer_ros.core.targets import Box, Target, TargetState
 from stitch_inferencer_ros.evaluation.metrics.dice import (
     BACKGROUND,
     count_overlap,
@@ -20,10 +22,8 @@ from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_o
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
 from stitch_inferencer_ros.evaluation.study import Mark, Shot
-from stitch_inferencer_ros.frames import BORDER
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter
 from stitch_inferencer_ros.pipeline import Result
-from stitch_inferencer_ros.targets import Box, Target, TargetState
 
 
 @dataclass

@@ -7,9 +7,9 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Points, capped, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Points, capped, size_of
+from stitch_inferencer_ros.core.geometry import resizing, transform
 from stitch_inferencer_ros.evaluation.metrics.surgt import StereoBoxes
-from stitch_inferencer_ros.geometry import resizing, transform
 
 EXAMPLE_SIDE_PX: Final = 480
 _TRUE: Final = (255, 255, 255)

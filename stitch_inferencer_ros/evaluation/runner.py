@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Final, TypeVar
 
+from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.gallery import Example, Gallery
 from stitch_inferencer_ros.evaluation.health import vitals_of
 from stitch_inferencer_ros.evaluation.journal import Answer, Entry, Journal
@@ -13,7 +14,6 @@ from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text
 from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, Mark, Shot, Trial
 from stitch_inferencer_ros.pipeline import Pipeline, Result
-from stitch_inferencer_ros.views import Status
 
 LEAD_IN_FRAMES: Final = 600  # a resumed run rebuilds its map from this many
 _SAVE_EVERY_FRAMES: Final = 100

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Final, NamedTuple, Protocol
 
-from stitch_inferencer_ros.arrays import Image, Mask, Points
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed
+from stitch_inferencer_ros.core.arrays import Image, Mask, Points
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
-from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.pipeline import Result
-from stitch_inferencer_ros.targets import Box
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Matrix
-from stitch_inferencer_ros.geometry import local_scale, transform
-from stitch_inferencer_ros.targets import Box
-from stitch_inferencer_ros.views import View
+from stitch_inferencer_ros.core.arrays import Matrix
+from stitch_inferencer_ros.core.geometry import local_scale, transform
+from stitch_inferencer_ros.core.targets import Box
+from stitch_inferencer_ros.core.views import View
 
 
 class Scene(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from PIL import ImageColor
 
 from stitch_inferencer_ros.config.segmentation import SegmentationConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 
 Colour: TypeAlias = tuple[int, int, int]
 

@@ -5,12 +5,12 @@ from collections import deque
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Matrix, Size, size_of
-from stitch_inferencer_ros.geometry import is_distorted, translation
-from stitch_inferencer_ros.imaging import eroded
+from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, size_of
+from stitch_inferencer_ros.core.geometry import is_distorted, translation
+from stitch_inferencer_ros.core.imaging import eroded
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.follower import Scene, Sighting, Sightings, moved_box
 from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
-from stitch_inferencer_ros.targets import Box
 
 _EDGE_PX = 16  # a tracker gets no target closer than this to the edge of a picture with a margin
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Matrix, size_of
-from stitch_inferencer_ros.geometry import resizing, translation
-from stitch_inferencer_ros.imaging import NEUTRAL, eroded, reduced, texture
+from stitch_inferencer_ros.core.arrays import Array, Matrix, size_of
+from stitch_inferencer_ros.core.geometry import resizing, translation
+from stitch_inferencer_ros.core.imaging import NEUTRAL, eroded, reduced, texture
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.follower import Scene, Sighting, Sightings, moved_box
-from stitch_inferencer_ros.targets import Box
 
 # Lengths are in patch pixels, of which a frame's longer side has this many.
 _FRAME_SIDE = 427

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from stitch_inferencer_ros.arrays import Image
-from stitch_inferencer_ros.targets import Box
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.targets import Box
 
 Tracks: TypeAlias = Sequence[Box | None]  # one image's boxes, in the order given to `start`; None: not found
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Size, about_equal
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import BORDER, TISSUE
+from stitch_inferencer_ros.core.arrays import Size, about_equal
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import BORDER, TISSUE
+from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target, TargetState
+from stitch_inferencer_ros.core.views import Status, View
 from stitch_inferencer_ros.inference.follower import Follower, Scene, Sighting, Sightings
 from stitch_inferencer_ros.inference.steady_view import SteadyView
 from stitch_inferencer_ros.inference.tissue_tracker import TissueTracker
 from stitch_inferencer_ros.inference.trackers import load_tracker
-from stitch_inferencer_ros.targets import Box, FrameTargets, Target, TargetState
-from stitch_inferencer_ros.views import Status, View
 
 _STEADY_MARGIN = 0.25
 

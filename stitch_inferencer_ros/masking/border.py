@@ -6,9 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, size_of
-from stitch_inferencer_ros.frames import BORDER, TISSUE
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, size_of
+from stitch_inferencer_ros.core.frames import BORDER, TISSUE
+from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.masking.ellipse import fit_ellipse
 from stitch_inferencer_ros.masking.rim import LINES, VIDEO_BLACK, Rim, scan_rim
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Points
+from stitch_inferencer_ros.core.arrays import Array, Points
 from stitch_inferencer_ros.masking.rim import Rim
 
 MIN_POINTS = 6

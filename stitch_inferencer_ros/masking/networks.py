@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Final
 
 from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.model import ImageModel
 from stitch_inferencer_ros.runtime.weights import PORT_NETWORK, TOOL_NETWORK, find_weights
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Points
+from stitch_inferencer_ros.core.arrays import Array, Image, Points
 
 LINES = 24  # rows, and as many columns
 VIDEO_BLACK = 24  # 16, plus noise

@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Size, size_of
-from stitch_inferencer_ros.targets import Target, TargetState
-from stitch_inferencer_ros.views import Placement, Status
+from stitch_inferencer_ros.core.arrays import Image, Size, size_of
+from stitch_inferencer_ros.core.targets import Target, TargetState
+from stitch_inferencer_ros.core.views import Placement, Status
 
 Colour: TypeAlias = tuple[int, ...]
 

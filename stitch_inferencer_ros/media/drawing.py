@@ -7,10 +7,10 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.media.annotations import Colour, Pen, draw_legend, draw_status, draw_targets
-from stitch_inferencer_ros.targets import Target
-from stitch_inferencer_ros.views import View
 
 Colours: TypeAlias = Sequence[Colour]
 

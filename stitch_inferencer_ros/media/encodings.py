@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Image
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.framing import BitDepth, check_size, to_frame
 from stitch_inferencer_ros.media.images import decode_picture
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.frames import Frame
 
 Pair: TypeAlias = tuple[Frame | None, Frame | None]
 

@@ -6,11 +6,11 @@ from collections import deque
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Size, size_of
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import MAX_PIXELS
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Array, Image, Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import MAX_PIXELS
+from stitch_inferencer_ros.core.geometry import Rect
 
 SENSOR_DEPTHS = (10, 12, 14, 16)
 REMEMBERED_FRAMES = 300

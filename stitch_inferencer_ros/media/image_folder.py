@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.media.framing import BitDepth
 from stitch_inferencer_ros.media.images import list_images, read_image
 from stitch_inferencer_ros.media.recording import Recording

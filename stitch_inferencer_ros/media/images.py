@@ -13,8 +13,8 @@ import PIL.Image
 import PIL.ImageFile
 from natsort import natsorted, ns
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.framing import BitDepth, check_size
 from stitch_inferencer_ros.media.naming import naming
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from stitch_inferencer_ros.arrays import Mask, Size, size_of
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Mask, Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.framing import cut, frame_rect
 from stitch_inferencer_ros.media.images import list_images, read_mask, read_size
 

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, size_of
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Target, Target3D, TargetState
+from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.media.encodings import pixels_of
-from stitch_inferencer_ros.targets import Target, Target3D, TargetState
-from stitch_inferencer_ros.views import Placement, Status, View
 
 Message: TypeAlias = Any
 Member = TypeVar("Member", bound=StrEnum)

@@ -4,9 +4,9 @@ import json
 import math
 from pathlib import Path
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.media.naming import naming
-from stitch_inferencer_ros.targets import Box
 
 SHAPES = "[x, y] or [x, y, width, height]"
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.frames import Frame
 
 
 class Recording(ABC):

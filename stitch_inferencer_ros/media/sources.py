@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from stitch_inferencer_ros.arrays import Size, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.arrays import Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.media.bags.files import is_bag
 from stitch_inferencer_ros.media.framing import to_frame
 from stitch_inferencer_ros.media.image_folder import ImageFolder

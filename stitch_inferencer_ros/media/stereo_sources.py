@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.bags.files import is_bag
 from stitch_inferencer_ros.media.frame_pairs import Pair, paired
 from stitch_inferencer_ros.media.image_folder import ImageFolder

@@ -13,10 +13,10 @@ import cv2
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from stitch_inferencer_ros.arrays import Array, Image, size_of
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import MAX_PIXELS, Frame
+from stitch_inferencer_ros.core.arrays import Array, Image, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import MAX_PIXELS, Frame
 from stitch_inferencer_ros.media.framing import check_size
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.media.recording import Recording

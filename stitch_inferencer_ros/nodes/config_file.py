@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from stitch_inferencer_ros.yaml_file import read_mapping
+from stitch_inferencer_ros.core.yaml_file import read_mapping
 
 EVERY_NODE = "/**"
 

@@ -4,7 +4,7 @@ import os
 from importlib.metadata import distributions
 from pathlib import Path
 
-from stitch_inferencer_ros.share import share_folder
+from stitch_inferencer_ros.core.share import share_folder
 
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 

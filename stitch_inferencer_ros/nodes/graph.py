@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.arguments import is_true, split_arguments
 from stitch_inferencer_ros.nodes.config_file import ConfigFile
 from stitch_inferencer_ros.nodes.dds import dds_environment

@@ -5,8 +5,9 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from functools import partial
 
-from stitch_inferencer_ros.arrays import Mask
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Mask
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box, Target
 from stitch_inferencer_ros.inference.legend import Legend, make_legend
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter, labels_to_frame
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
@@ -21,7 +22,6 @@ from stitch_inferencer_ros.nodes.parts.live_tracking import LiveTracking
 from stitch_inferencer_ros.nodes.parts.outside_images import labels_of
 from stitch_inferencer_ros.nodes.parts.outside_model import OutsideModel
 from stitch_inferencer_ros.nodes.parts.recent import Recent, stamped
-from stitch_inferencer_ros.targets import Box, Target
 
 _CLICKS = (interface.OVERLAY_CLICK, interface.TOOL_FREE_CLICK)
 _FLUSH_S = 2.0

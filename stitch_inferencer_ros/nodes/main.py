@@ -5,7 +5,7 @@ import signal
 import sys
 from queue import SimpleQueue
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.dds import dds_environment
 from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE
 from stitch_inferencer_ros.nodes.graph import NODES

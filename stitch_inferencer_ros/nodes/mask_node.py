@@ -5,9 +5,9 @@ import secrets
 import time
 from functools import partial
 
-from stitch_inferencer_ros.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.media.encodings import Decoder
 from stitch_inferencer_ros.media.framing import cut

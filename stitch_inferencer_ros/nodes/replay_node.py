@@ -3,7 +3,7 @@
 import threading
 import time
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, FAULT

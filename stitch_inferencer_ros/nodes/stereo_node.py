@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from stitch_inferencer_ros.arrays import size_of
+from stitch_inferencer_ros.core.arrays import size_of
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN

@@ -6,7 +6,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.views import Placement, Status
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
@@ -25,7 +26,6 @@ from stitch_inferencer_ros.nodes.interface import (
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched, messages
 from stitch_inferencer_ros.nodes.parts.panorama_files import panorama_file, save_panorama
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
-from stitch_inferencer_ros.views import Placement, Status
 
 
 class StitchNode(BaseNode):

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Mask, Points, Size
-from stitch_inferencer_ros.geometry import Rect
-from stitch_inferencer_ros.imaging import sampled
+from stitch_inferencer_ros.core.arrays import Array, Mask, Points, Size
+from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.imaging import sampled
 
 REDUCTION = 4
 NEVER = -1e30  # OpenCV cannot fill a border with infinity

@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Matrix, Size
-from stitch_inferencer_ros.geometry import Rect, centre_of, is_distorted, normalised, resizing, transform, translation
+from stitch_inferencer_ros.core.arrays import Matrix, Size
+from stitch_inferencer_ros.core.geometry import (
+    Rect,
+    centre_of,
+    is_distorted,
+    normalised,
+    resizing,
+    transform,
+    translation,
+)
 from stitch_inferencer_ros.panorama.mesh import CELL_PX
 
 # A scrolling canvas moves once the frame comes this close to its edge, in heights or widths of the canvas.

@@ -5,9 +5,9 @@ from collections import deque
 
 import cv2
 
-from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
-from stitch_inferencer_ros.imaging import detail_share
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.imaging import detail_share
 from stitch_inferencer_ros.panorama.live import LiveFrame
 
 _RECENT_FRAMES = 45

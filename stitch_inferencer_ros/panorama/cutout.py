@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Matrix, Size, capped
 from stitch_inferencer_ros.config.stitching import RoiConfig
-from stitch_inferencer_ros.frames import BORDER
-from stitch_inferencer_ros.geometry import Rect, resizing, transform, translation
+from stitch_inferencer_ros.core.arrays import Array, Image, Matrix, Size, capped
+from stitch_inferencer_ros.core.frames import BORDER
+from stitch_inferencer_ros.core.geometry import Rect, resizing, transform, translation
 from stitch_inferencer_ros.panorama.ages import REDUCTION, reduced_size
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.chores import Chores

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Matrix, Points, Size
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Matrix, Points, Size
+from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.panorama.field import Field, fade, spread
 from stitch_inferencer_ros.panorama.mesh import CELL_PX
 from stitch_inferencer_ros.panorama.tissue_flow import TissueFlow

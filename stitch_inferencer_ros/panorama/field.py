@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Points, Size, size_of
-from stitch_inferencer_ros.geometry import Rect
-from stitch_inferencer_ros.imaging import sampled
+from stitch_inferencer_ros.core.arrays import Array, Points, Size, size_of
+from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, nodes
 
 

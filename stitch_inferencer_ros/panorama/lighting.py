@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Points, Size, size_of
-from stitch_inferencer_ros.geometry import Rect
-from stitch_inferencer_ros.imaging import eroded, sampled
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, size_of
+from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.imaging import eroded, sampled
 from stitch_inferencer_ros.panorama.field import Field, fade, spread
 
 _MAX_LOG_GAIN = 0.68  # just under a factor of two

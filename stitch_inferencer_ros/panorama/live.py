@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from stitch_inferencer_ros.arrays import Image, Mask, Matrix, Size, size_of
-from stitch_inferencer_ros.frames import TISSUE
-from stitch_inferencer_ros.geometry import resizing
-from stitch_inferencer_ros.imaging import reduced, reduced_mask, where_equal
+from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size, size_of
+from stitch_inferencer_ros.core.frames import TISSUE
+from stitch_inferencer_ros.core.geometry import resizing
+from stitch_inferencer_ros.core.imaging import reduced, reduced_mask, where_equal
 
 SMALL_SIDE_PX = 216  # enough for sharpness, light and the tissue's motion, and it averages the sensor's noise away
 

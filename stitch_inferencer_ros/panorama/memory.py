@@ -5,9 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size, size_of
-from stitch_inferencer_ros.geometry import Rect, transform, translation
-from stitch_inferencer_ros.imaging import sampled
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, size_of
+from stitch_inferencer_ros.core.geometry import Rect, transform, translation
+from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation

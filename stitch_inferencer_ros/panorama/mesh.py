@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Mask, Matrix, Points, Size
+from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size
 
 CELL_PX = 16
 _NOWHERE = -1e4

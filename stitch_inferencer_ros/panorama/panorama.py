@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Matrix, Size, capped, size_of
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
-from stitch_inferencer_ros.geometry import Rect, resizing, translation
-from stitch_inferencer_ros.imaging import eroded, reduced_mask
+from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, capped, size_of
+from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
+from stitch_inferencer_ros.core.imaging import eroded, reduced_mask
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.cutout import Cutout, Cutter

@@ -5,9 +5,9 @@ from typing import Any, Protocol, TypeAlias
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
-from stitch_inferencer_ros.geometry import Rect
-from stitch_inferencer_ros.imaging import sampled
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, upsampled
 
 # H x W x 4 bytes wherever the `Pixels` keeps them: RGB, and 255 in the last where the colour is known.

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.geometry import Rect
 
 _MOSTLY = 0.6
 

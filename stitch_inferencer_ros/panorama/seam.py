@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, size_of
-from stitch_inferencer_ros.geometry import resizing, translation
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.core.geometry import resizing, translation
 from stitch_inferencer_ros.panorama.mesh import Mesh
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
 

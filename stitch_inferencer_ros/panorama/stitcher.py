@@ -10,9 +10,10 @@ import numpy as np
 from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.describer import Describer
 from stitch_inferencer_ros.alignment.locator import Fix, Locator
-from stitch_inferencer_ros.arrays import Image, Mask, Size, about_equal
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.geometry import normalised, unknown_matrix
+from stitch_inferencer_ros.core.arrays import Image, Mask, Size, about_equal
+from stitch_inferencer_ros.core.geometry import normalised, unknown_matrix
+from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.panorama.backend import pixels_for
 from stitch_inferencer_ros.panorama.blur import BlurGate
 from stitch_inferencer_ros.panorama.chores import Chores
@@ -22,7 +23,6 @@ from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.runtime.devices import check_runtime
-from stitch_inferencer_ros.views import Placement, Status, View
 
 _FIRST_FRAME_TIMEOUT_S = 0.15
 _NO_EVIDENCE = Alignment(np.eye(3), matches=0, inliers=0, residual_px=0.0)

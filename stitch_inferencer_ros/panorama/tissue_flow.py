@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Points, size_of
-from stitch_inferencer_ros.imaging import eroded, reduced_mask, sampled, texture, where_nonzero
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, size_of
+from stitch_inferencer_ros.core.imaging import eroded, reduced_mask, sampled, texture, where_nonzero
 from stitch_inferencer_ros.panorama.mesh import projected
 
 _MIN_SIDE_PX = 32  # DIS refuses less

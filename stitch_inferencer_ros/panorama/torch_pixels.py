@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh
 from stitch_inferencer_ros.runtime.lane import Lane
 

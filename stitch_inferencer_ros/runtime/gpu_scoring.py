@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.cuda_graph import TensorFunction
 from stitch_inferencer_ros.runtime.lane import Lane
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, one_line

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stitch_inferencer_ros.arrays import Array, Image
+from stitch_inferencer_ros.core.arrays import Array, Image
 
 
 class _Upload(NamedTuple):

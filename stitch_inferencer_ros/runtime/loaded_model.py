@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from stitch_inferencer_ros.arrays import Array, Size
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Size
+from stitch_inferencer_ros.core.errors import InputError
 
 if TYPE_CHECKING:
     import torch

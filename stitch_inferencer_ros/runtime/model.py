@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import check_runtime, torch_device
 from stitch_inferencer_ros.runtime.factories import import_factory, names_a_factory
 from stitch_inferencer_ros.runtime.loaded_model import METADATA_KEYS, LoadedModel, refusing

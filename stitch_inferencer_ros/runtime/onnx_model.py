@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from stitch_inferencer_ros.arrays import Array
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import ONNX_CUDA, onnx_has_cuda
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, fixed_input_size, parse_metadata, refusing
 from stitch_inferencer_ros.runtime.threads import thread_count

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Size, size_of
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, refusing, shape_text
 from stitch_inferencer_ros.runtime.scoring import Conventions, to_batch
 

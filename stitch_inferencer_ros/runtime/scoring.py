@@ -7,7 +7,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stitch_inferencer_ros.config.runtime import ModelConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.loaded_model import METADATA_KEYS
 

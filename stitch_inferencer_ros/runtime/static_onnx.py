@@ -10,8 +10,8 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from torch import Tensor, nn
 
-from stitch_inferencer_ros.arrays import Size
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.loaded_model import refusing
 
 OPSET = 18

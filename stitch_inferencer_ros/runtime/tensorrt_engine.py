@@ -12,7 +12,7 @@ import tensorrt as trt
 import torch
 from torch import Tensor
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 
 _trt_logger = trt.Logger(trt.Logger.WARNING)  # must outlive everything that TensorRT makes
 _log = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.export.passes import move_to_device_pass
 
-from stitch_inferencer_ros.arrays import Array
 from stitch_inferencer_ros.config.runtime import ModelConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.loaded_model import (
     METADATA_KEYS,
     LoadedModel,

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.loaded_model import one_line
 

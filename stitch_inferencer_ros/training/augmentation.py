@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from stitch_inferencer_ros.arrays import Array, Image, Matrix, Size, size_of
-from stitch_inferencer_ros.geometry import centre_of, resizing, translation
+from stitch_inferencer_ros.core.arrays import Array, Image, Matrix, Size, size_of
+from stitch_inferencer_ros.core.geometry import centre_of, resizing, translation
 from stitch_inferencer_ros.training.examples import Example
 
 Range = tuple[float, float]

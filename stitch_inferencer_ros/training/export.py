@@ -12,7 +12,7 @@ import onnx
 import torch
 from onnxruntime import quantization
 
-from stitch_inferencer_ros.arrays import Array, Size
+from stitch_inferencer_ros.core.arrays import Array, Size
 
 INPUT = "image"
 

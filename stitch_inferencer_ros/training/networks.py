@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.training.light_network import LightNetwork
 from stitch_inferencer_ros.training.recipes import Recipe
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Final
 
-from stitch_inferencer_ros.arrays import Size
+from stitch_inferencer_ros.core.arrays import Size
 
 LIGHT: Final = "light"  # our own architecture; the others are smp's
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from stitch_inferencer_ros.arrays import Mask
+from stitch_inferencer_ros.core.arrays import Mask
 from stitch_inferencer_ros.training.examples import IGNORED
 
 

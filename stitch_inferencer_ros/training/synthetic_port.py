@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from stitch_inferencer_ros.arrays import Image, Mask, Size
+from stitch_inferencer_ros.core.arrays import Image, Mask, Size
 from stitch_inferencer_ros.training.augmentation import log_uniform, smooth_noise
 
 _UNROLLED: Size = (64, 128)  # along the tube, and around it

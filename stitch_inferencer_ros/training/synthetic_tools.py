@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size
-from stitch_inferencer_ros.geometry import Rect, corners_of, transform, translation
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size
+from stitch_inferencer_ros.core.geometry import Rect, corners_of, transform, translation
 from stitch_inferencer_ros.training.augmentation import log_uniform, rotation, smooth_noise
 
 RADIUS: Final = 16  # the shaft's, in pixels of the drawing

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from stitch_inferencer_ros.arrays import Mask
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Mask
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.cholecseg8k import clips as cholecseg8k
 from stitch_inferencer_ros.media.cholecseg8k.folds import assign_folds
 from stitch_inferencer_ros.media.images import read_labels, read_mask

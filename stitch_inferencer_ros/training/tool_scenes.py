@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Size, size_of
-from stitch_inferencer_ros.frames import BORDER, TISSUE, TOOL
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.frames import BORDER, TISSUE, TOOL
 from stitch_inferencer_ros.masking.border import robust_border
 from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.training import augmentation

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stitch_inferencer_ros.arrays import Image, Mask
 from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image, Mask
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.runtime.loaded_model import refusing
 from stitch_inferencer_ros.runtime.model import ImageModel

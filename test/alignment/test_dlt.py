@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.alignment.dlt import weighted_dlt
-from stitch_inferencer_ros.geometry import transform
+from stitch_inferencer_ros.core.geometry import transform
 
 TRUE = np.array([[1.1, -0.2, 30], [0.15, 0.9, -12], [1e-4, -2e-4, 1]])
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.alignment.fit import fit_homography
-from stitch_inferencer_ros.geometry import transform, translation
+from stitch_inferencer_ros.core.geometry import transform, translation
 from support.stitching import SIZE, about_centre, error_px
 
 POINTS = np.random.default_rng(0).uniform((0, 0), SIZE, (120, 2))

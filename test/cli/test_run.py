@@ -4,7 +4,7 @@ import pytest
 
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.geometry import transform
+from stitch_inferencer_ros.core.geometry import transform
 from stitch_inferencer_ros.media.images import read_image, read_labels
 from stitch_inferencer_ros.media.sources import open_source
 from support.command import assert_whole, description_of, rows_of, run

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation import runner
 from stitch_inferencer_ros.evaluation.evaluation import _files_named_in
 from stitch_inferencer_ros.media.phantom import Phantom

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.trackers import load_tracker
 from stitch_inferencer_ros.media.phantom import Phantom
-from stitch_inferencer_ros.targets import Box
 
 SCENE = Phantom((320, 180), tools=False, scope_radius=1).frame(0).image
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros import InputError, TargetState
-from stitch_inferencer_ros.geometry import translation
+from stitch_inferencer_ros.core.geometry import translation
 from stitch_inferencer_ros.media.phantom import still, straight_pan
 from support.stitching import BLACK, about_centre, phantom, pipeline_with, unstamped
 

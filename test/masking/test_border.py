@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stitch_inferencer_ros.frames import BORDER, TISSUE
+from stitch_inferencer_ros.core.frames import BORDER, TISSUE
 from stitch_inferencer_ros.masking.border import paper_border, robust_border
 from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.media.video import VideoFile

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.frames import TOOL
+from stitch_inferencer_ros.core.frames import TOOL
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.masking.networks import BUNDLED_FILE
 from stitch_inferencer_ros.media.images import read_mask

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import load_config
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import BORDER, PORT, TISSUE, TOOL
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import BORDER, PORT, TISSUE, TOOL
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.media.images import write_image
 from support.models import write_onnx

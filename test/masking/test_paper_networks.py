@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import load_config
-from stitch_inferencer_ros.frames import PORT, TOOL
+from stitch_inferencer_ros.core.frames import PORT, TOOL
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.media.phantom import Phantom
 

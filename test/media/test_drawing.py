@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
+from stitch_inferencer_ros.core.targets import Target, TargetState
+from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.media.annotations import MARKS
 from stitch_inferencer_ros.media.drawing import REMEMBERED, overlay
-from stitch_inferencer_ros.targets import Target, TargetState
-from stitch_inferencer_ros.views import Placement, Status, View
 
 TISSUE, STEEL, MEMORY = (150, 60, 60), (128, 128, 128), (160, 70, 70)
 CLEAR_OF_TEXT = np.s_[60:180, 120:]

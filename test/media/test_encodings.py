@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.encodings import ENCODINGS, Decoder, pixels_of
 from support.image_messages import BAYER, EXACT_COLOUR, GREY, YUV_LUMA_FIRST, compressed, encoded, smooth_image
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.media.frame_pairs import paired
 
 

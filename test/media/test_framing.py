@@ -3,7 +3,7 @@ import pytest
 
 from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.framing import cut, to_frame
 from support.image_messages import smooth_image
 

@@ -2,7 +2,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.images import list_images, read_image, read_labels, read_mask, write_image
 from support.image_messages import smooth_image
 

@@ -5,10 +5,10 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
+from stitch_inferencer_ros.core.targets import Target, Target3D, TargetState
+from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.media.encodings import pixels_of
 from stitch_inferencer_ros.media.messages import Messages, stamp_ns_of, targets_of, view_of
-from stitch_inferencer_ros.targets import Target, Target3D, TargetState
-from stitch_inferencer_ros.views import Placement, Status, View
 from support.image_messages import smooth_image
 
 serialization = pytest.importorskip("rclpy.serialization")

@@ -1,8 +1,8 @@
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.media.points import read_points
-from stitch_inferencer_ros.targets import Box
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

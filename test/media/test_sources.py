@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.sources import open_source
 from support.recordings import image_entries, noise_frames, write_bag, write_folder, write_video
 

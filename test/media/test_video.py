@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.video import VideoFile, VideoWriter
 from support.image_messages import smooth_image
 from support.recordings import cut_off, noise_frames, write_video

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from stitch_inferencer_ros.config.loading import SETTINGS
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 from stitch_inferencer_ros.nodes.dds import PROFILE_VARIABLES, shipped_profile

@@ -1,6 +1,6 @@
 import numpy as np
 
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.panorama.deformation import Deformation
 from stitch_inferencer_ros.panorama.tissue_flow import TissueFlow
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros import Config, Frame, Status
-from stitch_inferencer_ros.geometry import transform, translation
+from stitch_inferencer_ros.core.geometry import transform, translation
 from stitch_inferencer_ros.media.phantom import Phantom, still, straight_pan
 from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.live import LiveFrame

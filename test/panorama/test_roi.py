@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.geometry import Rect, corners_of, transform
+from stitch_inferencer_ros.core.geometry import Rect, corners_of, transform
 from stitch_inferencer_ros.media.phantom import straight_pan
 from stitch_inferencer_ros.panorama.roi import external_roi, frame_roi, internal_roi
 from support.stitching import SIZE, about_centre, phantom, pipeline_with, psnr

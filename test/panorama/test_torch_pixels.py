@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.frames import TISSUE, TOOL
+from stitch_inferencer_ros.core.frames import TISSUE, TOOL
 from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.live import LiveFrame

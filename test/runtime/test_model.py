@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto
 
 from stitch_inferencer_ros.config import load_config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import onnx_has_cuda
 from support.models import colour_blocks, load, write_onnx
 

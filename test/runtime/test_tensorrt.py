@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.gpu_scoring import InPrecision
 from stitch_inferencer_ros.runtime.static_onnx import export_static, fix_image_model
 from support.devices import needs_tensorrt, torch

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.gpu_scoring import TorchScorer
 from stitch_inferencer_ros.runtime.lane import Lane
 from stitch_inferencer_ros.runtime.scoring import Conventions, CpuScorer

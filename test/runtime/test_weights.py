@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.weights import ALIKED, FOLDER_VARIABLE, LIGHTGLUE, TOOL_NETWORK, find_weights
 
 pytest.importorskip("huggingface_hub")

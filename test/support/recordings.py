@@ -8,7 +8,7 @@ import PIL.Image
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.frames import Frame
 from support.image_messages import encoded
 
 ROS1, ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_JAZZY)

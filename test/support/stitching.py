@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros import Frame, Pipeline, load_config
-from stitch_inferencer_ros.geometry import centre_of, corners_of, transform, translation
+from stitch_inferencer_ros.core.geometry import centre_of, corners_of, transform, translation
 from stitch_inferencer_ros.media.phantom import Phantom
 
 SIZE = (320, 240)

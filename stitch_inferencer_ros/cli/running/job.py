@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
 from stitch_inferencer_ros.inference.stereo.rig import Rig
 from stitch_inferencer_ros.inference.tracking import check_box
@@ -18,7 +19,6 @@ from stitch_inferencer_ros.media.sources import Source, open_source
 from stitch_inferencer_ros.media.stereo_sources import StereoSource, open_stereo_source
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
-from stitch_inferencer_ros.targets import Box
 
 logger = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
+from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.inference.stereo.triangulation import lost
 from stitch_inferencer_ros.media.drawing import overlay
 from stitch_inferencer_ros.media.runs.folder import RunFolder
 from stitch_inferencer_ros.media.runs.layout import BAG, TARGETS_3D, clear_out_folder
 from stitch_inferencer_ros.media.runs.rows import RowFile, targets_3d_row
-from stitch_inferencer_ros.results import Result
 from stitch_inferencer_ros.stereo_pipeline import StereoResult
 
 if TYPE_CHECKING:

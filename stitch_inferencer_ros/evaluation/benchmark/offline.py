@@ -11,12 +11,12 @@ from typing import NamedTuple
 import psutil
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE, Figures, Spread, WarmUp
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Eyes, Workload
 from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.results import Result
 from stitch_inferencer_ros.stereo_pipeline import StereoPipeline
-from stitch_inferencer_ros.views import Status
 
 
 class Sample(NamedTuple):

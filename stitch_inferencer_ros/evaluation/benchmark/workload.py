@@ -6,10 +6,10 @@ from typing import Final, TypeAlias
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Size
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.media.phantom import FRAME_RATE_HZ, Phantom, StereoPhantom
-from stitch_inferencer_ros.targets import Box
 
 Eyes: TypeAlias = tuple[Frame, ...]  # one frame, or the left and the right
 

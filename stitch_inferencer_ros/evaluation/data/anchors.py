@@ -8,13 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Points, Size
+from stitch_inferencer_ros.core.arrays import Array, Points, Size
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.judges import StereoBoxJudge
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
 from stitch_inferencer_ros.evaluation.study import Shot, Trial, with_last_marked
-from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.inference.stereo.rig import Rig
-from stitch_inferencer_ros.targets import Box
 
 
 class Rectifier:

@@ -7,9 +7,9 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.arrays import Array, Image
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.media.images import read_image
 
 _THUMBNAIL_SIZE: Final = (64, 36)

@@ -9,16 +9,16 @@ from typing import Final
 
 import cv2
 
-from stitch_inferencer_ros.arrays import size_of
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.evaluation.data.cholec80 import find_in_video
 from stitch_inferencer_ros.evaluation.data.labelling import check_classes, check_size, load_segmenter
 from stitch_inferencer_ros.evaluation.judges import LabelJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores, macro_dice
 from stitch_inferencer_ros.evaluation.metrics.tally import Score
 from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial
-from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.media.cholecseg8k.clips import CLASS_NAMES, TOOL_CLASSES, Clip, find_clips, read_classes
 from stitch_inferencer_ros.media.cholecseg8k.folds import FOLDS, assign_folds
 from stitch_inferencer_ros.media.images import read_image

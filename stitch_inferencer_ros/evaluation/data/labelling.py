@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter
 
 

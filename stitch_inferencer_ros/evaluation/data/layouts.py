@@ -5,7 +5,7 @@ from typing import Final
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.data import stir, surgt
 from stitch_inferencer_ros.evaluation.data.cholecseg8k import open_cholecseg8k
 from stitch_inferencer_ros.evaluation.data.options import DataOptions

@@ -9,8 +9,8 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, Points
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image, Mask, Points
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.data.labelling import check_classes, check_size
 from stitch_inferencer_ros.evaluation.judges import LabelJudge
 from stitch_inferencer_ros.evaluation.study import Shot

@@ -7,9 +7,10 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Points, Size
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed
+from stitch_inferencer_ros.core.arrays import Points, Size
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.data.anchors import Keypoint, Rectifier
 from stitch_inferencer_ros.evaluation.judges import LabelJudge, PointJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
@@ -28,7 +29,6 @@ from stitch_inferencer_ros.media.phantom import (
     StereoPhantom,
     write_segmenter,
 )
-from stitch_inferencer_ros.targets import Box
 
 _SIZE: Final = (480, 360)
 _SCENES: Final = 5

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.data.labelling import load_segmenter, tool_class_indices
 from stitch_inferencer_ros.evaluation.data.options import DataOptions
 from stitch_inferencer_ros.evaluation.data.own_labels import ClassImages, LabelFolder, read_true_points

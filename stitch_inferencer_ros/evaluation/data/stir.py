@@ -7,16 +7,16 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Points
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Points
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.data.labelling import check_size
 from stitch_inferencer_ros.evaluation.judges import PointJudge
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial, with_last_marked
-from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.media.images import read_mask
 from stitch_inferencer_ros.media.video import VideoFile
-from stitch_inferencer_ros.targets import Box
 
 CLIP_PATTERN: Final = "*/left*/seq*/"
 

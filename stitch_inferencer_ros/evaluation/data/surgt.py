@@ -9,12 +9,12 @@ import numpy as np
 import yaml
 from natsort import natsorted
 
-from stitch_inferencer_ros.arrays import Size, size_of
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.evaluation.data.anchors import Keypoint, Rectifier
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, box_from_corner, surgt_scores
 from stitch_inferencer_ros.evaluation.study import Study
-from stitch_inferencer_ros.frames import Frame
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.media.video import VideoFile

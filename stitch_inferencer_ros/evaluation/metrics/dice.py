@@ -7,9 +7,9 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Mask, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Mask, Size, size_of
+from stitch_inferencer_ros.core.geometry import centre_of
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
-from stitch_inferencer_ros.geometry import centre_of
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED
 
 BACKGROUND: Final = 0

@@ -4,7 +4,7 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Points
+from stitch_inferencer_ros.core.arrays import Array, Points
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally, sum_and_count
 
 _THRESHOLDS_PX: Final = (4, 8, 16, 32, 64)

@@ -7,9 +7,9 @@ from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Points
+from stitch_inferencer_ros.core.arrays import Array, Points
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally, padded_sum, sum_and_count
-from stitch_inferencer_ros.targets import Box
 
 _MIN_IOU: Final = 0.1
 _MAX_ERROR_MM: Final = 100

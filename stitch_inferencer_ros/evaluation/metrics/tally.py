@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.core.arrays import Array
 
 Unit: TypeAlias = Literal["share", "px", "mm"]
 Role: TypeAlias = Literal["headline", "detail", "class", "fold"]  # the verdict rests on the headlines

@@ -6,10 +6,10 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.comparison import NEGLIGIBLE, Comparison
 from stitch_inferencer_ros.evaluation.health import STATUSES
-from stitch_inferencer_ros.views import Status
 
 _COLUMNS: Final = 500
 # Where frames share a column, the last of these shows, so that one bad frame in an hour is still seen.

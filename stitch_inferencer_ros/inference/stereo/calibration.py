@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from stitch_inferencer_ros.arrays import Array, Matrix
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Matrix
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
 
 MIN_BASELINE_M = 0.0002

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Points, Size, size_of
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.geometry import centre_of, transform, translation
+from stitch_inferencer_ros.core.arrays import Array, Image, Points, Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.geometry import centre_of, transform, translation
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.stereo.rig import RectifiedEye, Rig
-from stitch_inferencer_ros.targets import Box
 
 ROWS = 512
 

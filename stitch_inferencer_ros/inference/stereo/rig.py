@@ -12,9 +12,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Matrix, Points, Size
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.geometry import centre_of, translation
+from stitch_inferencer_ros.core.arrays import Array, Image, Matrix, Points, Size
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.geometry import centre_of, translation
 
 MAX_CENTRE_OFFSET = 0.15  # of the frame; an optical axis further from its middle was calibrated at another size
 UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)  # OpenCV's default stops pixels short

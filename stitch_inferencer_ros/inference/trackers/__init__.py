@@ -3,7 +3,7 @@
 import pkgutil
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.tracker import Tracker
 from stitch_inferencer_ros.inference.trackers.csrt import CsrtTracker
 from stitch_inferencer_ros.runtime.devices import require

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
 from stitch_inferencer_ros.inference.trackers.upstream import (
     as_batch,
@@ -14,7 +15,6 @@ from stitch_inferencer_ros.inference.trackers.upstream import (
 )
 from stitch_inferencer_ros.runtime.devices import torch_device
 from stitch_inferencer_ros.runtime.loaded_model import refusing
-from stitch_inferencer_ros.targets import Box
 
 WEIGHTS = "scaled_online.pth of huggingface.co/facebook/cotracker3"
 

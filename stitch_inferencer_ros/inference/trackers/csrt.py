@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import cv2
 
-from stitch_inferencer_ros.arrays import Image, size_of
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Image, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
-from stitch_inferencer_ros.targets import Box
 
 POINT_WINDOW = 0.08  # a point is followed by a square of this share of the image's shorter side
 MIN_WINDOW_PX = 16

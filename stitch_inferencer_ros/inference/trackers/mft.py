@@ -7,14 +7,14 @@ from pathlib import Path
 import cv2
 import torch
 
-from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
 from stitch_inferencer_ros.inference.trackers.upstream import as_tracks, import_upstream
 from stitch_inferencer_ros.runtime.devices import torch_device
 from stitch_inferencer_ros.runtime.loaded_model import refusing
-from stitch_inferencer_ros.targets import Box
 
 REPOSITORY = "serycjon/MFT"
 MAX_OCCLUSION = 0.5

@@ -9,12 +9,12 @@ from types import ModuleType
 import numpy as np
 import torch
 
-from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.config.tracking import TrackingConfig
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.tracker import Tracks
 from stitch_inferencer_ros.runtime.loaded_model import refusing
-from stitch_inferencer_ros.targets import Box
 
 
 def import_upstream(module: str, config: TrackingConfig, repository: str) -> ModuleType:

@@ -12,7 +12,7 @@ import yaml
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.bags.files import METADATA, storage_files
 from stitch_inferencer_ros.media.bags.salvage import Channel, Record, decompressed
 from stitch_inferencer_ros.media.bags.storage import Contents, open_storage

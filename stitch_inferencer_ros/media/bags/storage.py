@@ -12,7 +12,7 @@ import zstandard
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.bags.salvage import ROS1_MAGIC, SCANS, Channel, Record, has_write_ahead_log
 from stitch_inferencer_ros.media.naming import naming
 

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from stitch_inferencer_ros.config.input import InputConfig
-from stitch_inferencer_ros.errors import InputError
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.media.bags.reader import Bag, deserialized
 from stitch_inferencer_ros.media.bags.salvage import Channel
 from stitch_inferencer_ros.media.encodings import Decoder

@@ -9,12 +9,12 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from stitch_inferencer_ros.arrays import Image
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.share import share_folder
+from stitch_inferencer_ros.core.targets import Target3D
 from stitch_inferencer_ros.media.messages import PACKAGE, Message, Messages
 from stitch_inferencer_ros.media.naming import naming
-from stitch_inferencer_ros.results import Result
-from stitch_inferencer_ros.share import share_folder
-from stitch_inferencer_ros.targets import Target3D
 
 ROSBAG2_VERSION: Final = 8
 SESSION = 1  # random in the live graph, but a run gives the same result twice

@@ -7,8 +7,8 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Mask
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Mask
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.images import read_image
 
 # In the order of the class indices.

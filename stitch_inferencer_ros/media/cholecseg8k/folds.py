@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array
+from stitch_inferencer_ros.core.arrays import Array
 from stitch_inferencer_ros.media.cholecseg8k.clips import CLASS_NAMES, Clip, read_classes
 
 FOLDS: Final = 5

@@ -7,7 +7,7 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, Points, Size, size_of
+from stitch_inferencer_ros.core.arrays import Image, Mask, Points, Size, size_of
 
 FIRST_INDEX: Final = 8  # no instrument shows before this frame
 _ENTRY_FRAMES: Final = 18

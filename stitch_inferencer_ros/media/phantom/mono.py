@@ -8,9 +8,9 @@ from typing import Final
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stitch_inferencer_ros.arrays import Matrix, Points, Size
-from stitch_inferencer_ros.frames import Frame
-from stitch_inferencer_ros.geometry import transform
+from stitch_inferencer_ros.core.arrays import Matrix, Points, Size
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.geometry import transform
 from stitch_inferencer_ros.media.phantom.paths import CameraPath, wandering
 from stitch_inferencer_ros.media.phantom.scope import Exposure, Scope
 from stitch_inferencer_ros.media.phantom.tissue import shared_tissue

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Matrix, Size
-from stitch_inferencer_ros.geometry import centre_of, translation
+from stitch_inferencer_ros.core.arrays import Matrix, Size
+from stitch_inferencer_ros.core.geometry import centre_of, translation
 
 CameraPath: TypeAlias = Callable[[int], Matrix]
 

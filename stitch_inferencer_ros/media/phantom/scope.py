@@ -7,9 +7,9 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, Points, Size
-from stitch_inferencer_ros.frames import Frame
-from stitch_inferencer_ros.geometry import centre_of, resizing, transform
+from stitch_inferencer_ros.core.arrays import Image, Mask, Points, Size
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.geometry import centre_of, resizing, transform
 from stitch_inferencer_ros.media.phantom.instruments import draw_instruments
 from stitch_inferencer_ros.media.phantom.tissue import Tissue
 

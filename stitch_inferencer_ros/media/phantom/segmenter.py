@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Size
+from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.media.phantom.tissue import CLASS_NAMES, ORGAN_COLOURS
 
 CLASS_COLOURS: Final = ((0, 0, 0), (213, 94, 0), (240, 228, 66), (204, 121, 167), (0, 158, 115), (86, 180, 233))

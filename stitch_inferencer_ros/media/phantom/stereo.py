@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stitch_inferencer_ros.arrays import Array, Matrix, Points, Size
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Points, Size
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.media.phantom.scope import FRAME_RATE_HZ, Exposure, Scope
 from stitch_inferencer_ros.media.phantom.tissue import shared_tissue
 

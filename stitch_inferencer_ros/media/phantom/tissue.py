@@ -8,8 +8,8 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Points, Size
-from stitch_inferencer_ros.geometry import Rect
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size
+from stitch_inferencer_ros.core.geometry import Rect
 
 CLASS_NAMES: Final = ("background", "liver", "fat", "bowel", "gallbladder", "instrument")
 INSTRUMENT: Final = CLASS_NAMES.index("instrument")

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask
-from stitch_inferencer_ros.frames import PORT, TOOL
+from stitch_inferencer_ros.core.arrays import Image, Mask
+from stitch_inferencer_ros.core.frames import PORT, TOOL
+from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.media.images import write_image
 from stitch_inferencer_ros.media.naming import naming
 from stitch_inferencer_ros.media.runs.layout import FORMAT_VERSION, FRAMES, IMAGE_KINDS, OVERLAY, PANORAMA, RUN
 from stitch_inferencer_ros.media.runs.rows import RowFile, frame_row
 from stitch_inferencer_ros.media.runs.summary import Summary
 from stitch_inferencer_ros.media.video import VideoWriter
-from stitch_inferencer_ros.results import Result
 
 
 class RunFolder:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.targets import Target, Target3D
 from stitch_inferencer_ros.media.naming import naming
-from stitch_inferencer_ros.results import Result
-from stitch_inferencer_ros.targets import Target, Target3D
 
 Row: TypeAlias = dict[str, Any]
 

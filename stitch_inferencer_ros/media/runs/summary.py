@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stitch_inferencer_ros.results import Result
-from stitch_inferencer_ros.views import Status
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.views import Status
 
 
 class Summary:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.impl.rcutils_logger import RcutilsLogger
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
 from stitch_inferencer_ros.nodes.exit_status import FAULT
 

@@ -8,7 +8,7 @@ from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.diagnostics import Diagnostics
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN, Health
 from stitch_inferencer_ros.nodes.base.inlet import DdsInlet, Inlet, LocalInlet, Receiver

@@ -12,7 +12,7 @@ from rclpy.parameter import Parameter
 from stitch_inferencer_ros.config import Config, load_config
 from stitch_inferencer_ros.config.loading import SETTINGS, changed, parse_assignments, settings_of
 from stitch_inferencer_ros.config.section import ADJUSTABLE
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _ARRAY_TYPES = {

@@ -8,7 +8,7 @@ import rclpy.task
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.health import Health
 from stitch_inferencer_ros.nodes.interface import Service
 

@@ -6,11 +6,11 @@ from typing import Any
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.media.messages import Message
 from stitch_inferencer_ros.nodes.interface import ADD_TARGET, CLEAR_TARGETS, REMOVE_TARGET, Service
 from stitch_inferencer_ros.srv import AddTarget, RemoveTarget
-from stitch_inferencer_ros.targets import Box
 
 _DISCOVERY_S = 2.0
 _ANSWER_S = 20.0

@@ -5,8 +5,8 @@ import threading
 import time
 from typing import NamedTuple
 
-from stitch_inferencer_ros.arrays import Image
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.inference.stereo.pairing import Pairer
 from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.meter import Meter

@@ -4,8 +4,8 @@ import math
 import threading
 import time
 
-from stitch_inferencer_ros.arrays import Size
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
 from stitch_inferencer_ros.inference.stereo.rig import Rig
 from stitch_inferencer_ros.media.messages import Message

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Image, Mask, size_of
-from stitch_inferencer_ros.frames import TISSUE
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
+from stitch_inferencer_ros.core.frames import TISSUE
+from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.inference.legend import Legend
 from stitch_inferencer_ros.media.drawing import overlay
 from stitch_inferencer_ros.nodes.base.inlet import Inlet
@@ -14,8 +16,6 @@ from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.interface import MASKED_FRAME, OVERLAY
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched
 from stitch_inferencer_ros.nodes.parts.recent import Recent
-from stitch_inferencer_ros.targets import Target
-from stitch_inferencer_ros.views import View
 
 
 class LiveOverlay:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Mask
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Array, Mask
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED
 from stitch_inferencer_ros.media.encodings import pixels_of
 from stitch_inferencer_ros.media.images import decode_picture

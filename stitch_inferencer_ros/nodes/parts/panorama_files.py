@@ -5,8 +5,8 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from stitch_inferencer_ros.arrays import Image
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.images import encode_png
 from stitch_inferencer_ros.media.naming import naming
 

@@ -4,7 +4,8 @@ import contextlib
 import secrets
 from dataclasses import dataclass, replace
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box, Target, TargetState
 from stitch_inferencer_ros.inference.stereo.partner import find_partner
 from stitch_inferencer_ros.inference.stereo.rig import Rig
 from stitch_inferencer_ros.media.messages import targets_of
@@ -12,7 +13,6 @@ from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.parts.clients import TargetClient
 from stitch_inferencer_ros.nodes.parts.eye_pairs import Eye
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES
-from stitch_inferencer_ros.targets import Box, Target, TargetState
 
 _SPARE_IDS = 2**31  # far from those that the left eye will assign
 _IN_FLIGHT_S = 1.0  # of stream time

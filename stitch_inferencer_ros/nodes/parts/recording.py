@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sensor_msgs.msg import CameraInfo
 
-from stitch_inferencer_ros.arrays import Size
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.frames import Frame
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.tracking import check_box
 from stitch_inferencer_ros.media.messages import Message
 from stitch_inferencer_ros.media.naming import naming
@@ -18,7 +19,6 @@ from stitch_inferencer_ros.media.sources import Source, open_source
 from stitch_inferencer_ros.media.stereo_sources import EYES, StereoSource, open_stereo_source
 from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, REPLAYED_MASK, Topic
 from stitch_inferencer_ros.nodes.items import messages
-from stitch_inferencer_ros.targets import Box
 
 
 class Moment(NamedTuple):

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.data.cholec80 import find_in_video
 from stitch_inferencer_ros.evaluation.data.cholecseg8k import open_cholecseg8k
 from stitch_inferencer_ros.media.images import write_image

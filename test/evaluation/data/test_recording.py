@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.comparison import Verdict
 from stitch_inferencer_ros.media.images import write_image
 from stitch_inferencer_ros.media.phantom import Phantom, still

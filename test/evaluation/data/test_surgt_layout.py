@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import yaml
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.data.surgt import open_surgt
 from support.evaluating import evaluation_of, rows_by_key
 from support.miniatures import write_surgt, write_surgt_info

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import yaml
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
 from stitch_inferencer_ros.media.phantom import StereoPhantom
 from support.stereo import camera_infos

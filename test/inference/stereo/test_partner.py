@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.inference.stereo.partner import find_partner
 from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
 from stitch_inferencer_ros.media.phantom import RIGHT, StereoPhantom
 from stitch_inferencer_ros.media.video import VideoFile
-from stitch_inferencer_ros.targets import Box
 from support.stereo import grid_of_points, rig_of, triangulate
 
 MIN_DEPTH_M = 0.015

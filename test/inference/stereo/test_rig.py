@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
 from support.stereo import triangulate
 

@@ -11,7 +11,7 @@ import pytest
 from mcap.reader import make_reader
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.sources import open_source
 from support.image_messages import compressed, encoded
 from support.recordings import PERIOD_NS, START_NS, TOPIC, cut_off, image_entries, noise_frames, write_bag

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.media.cholecseg8k.clips import CLASS_NAMES, find_clips, read_classes
 from stitch_inferencer_ros.media.phantom import Phantom
 from support.miniatures import SIZE, visible_labels, write_cholecseg8k

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Final
 
-from stitch_inferencer_ros.arrays import Image, Mask
+from stitch_inferencer_ros.core.arrays import Image, Mask
 
 # The values of a mask.
 TISSUE: Final = 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Matrix, Points, Size
+from stitch_inferencer_ros.core.arrays import Matrix, Points, Size
 
 
 def translation(x: float, y: float) -> Matrix:

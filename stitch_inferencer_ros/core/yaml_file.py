@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from stitch_inferencer_ros.errors import InputError
+from stitch_inferencer_ros.core.errors import InputError
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from stitch_inferencer_ros.arrays import Array, Image, Mask, Matrix, Size
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size
 
 
 class Status(StrEnum):

@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.arrays import Array, Mask, Points, capped, size_of
+from stitch_inferencer_ros.core.arrays import Array, Mask, Points, capped, size_of
 
 NEUTRAL = 128  # the value of a `texture` where there is none
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from stitch_inferencer_ros.arrays import Image, Mask, Matrix
-from stitch_inferencer_ros.frames import Frame
-from stitch_inferencer_ros.targets import Target
-from stitch_inferencer_ros.views import Status, View
+from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.core.views import Status, View
 
 
 @dataclass(frozen=True, eq=False)
