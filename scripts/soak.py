@@ -13,10 +13,10 @@ import typer
 from stitch_inferencer_ros.cli.options import SetOption, make_config
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE
 from stitch_inferencer_ros.evaluation.benchmark.workload import Clip, Eyes, Workload
-from stitch_inferencer_ros.media.phantom import write_segmenter
 from stitch_inferencer_ros.nodes.benchmark import Stopwatch
 from stitch_inferencer_ros.nodes.client import Client, private_graph
 from stitch_inferencer_ros.nodes.interface import CLEAR_TARGETS, OVERLAY, PANORAMA
+from stitch_inferencer_ros.phantom import write_segmenter
 
 WORKLOAD = Workload(size=(160, 120), frames=600, targets=3, masks_given=True, stereo=False)
 LOOPS = 10  # the first is the warm-up, and the second is what the last is held to

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from stitch_inferencer_ros.core.targets import Box, Target, TargetState
     from stitch_inferencer_ros.core.views import Status
     from stitch_inferencer_ros.inference.tracker import Tracker
-    from stitch_inferencer_ros.media.sources import open_source
+    from stitch_inferencer_ros.io.sources import open_source
     from stitch_inferencer_ros.pipeline import Pipeline
 
 # A checkout has no generated msg/ and srv/; this finds them in the installed copy.
@@ -46,7 +46,7 @@ _MODULES = (
     "config",
     "inference.tracker",
     "pipeline",
-    "media.sources",
+    "io.sources",
 )
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.core.targets import TargetState
-from stitch_inferencer_ros.media.phantom import CLASS_NAMES, Phantom
+from stitch_inferencer_ros.phantom import CLASS_NAMES, Phantom
 from stitch_inferencer_ros.pipeline import Pipeline
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

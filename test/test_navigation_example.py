@@ -13,8 +13,8 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.core.share import share_folder
-from stitch_inferencer_ros.media.phantom import StereoPhantom
 from stitch_inferencer_ros.msg import Targets3D
+from stitch_inferencer_ros.phantom import StereoPhantom
 from support.ros import NO_NETWORKS, PATIENT, Graph, header, image_message, stamp_of, wait_for
 
 POINT = (150, 130)

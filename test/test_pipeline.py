@@ -74,7 +74,7 @@ def test_a_fibre_scope_with_little_texture_is_followed(real_data):
 def test_a_thread_can_go_on_stitching_after_the_main_thread_has_ended():
     program = (
         "import threading, stitch_inferencer_ros as s\n"
-        "from stitch_inferencer_ros.media.phantom import Phantom\n"
+        "from stitch_inferencer_ros.phantom import Phantom\n"
         "results = s.Pipeline(masks_given=True).stream(Phantom((160, 120)).frames(3))\n"
         "threading.Thread(target=lambda: (threading.main_thread().join(), print(len(list(results))))).start()"
     )

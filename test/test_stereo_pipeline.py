@@ -5,7 +5,7 @@ import pytest
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.targets import TargetState
-from stitch_inferencer_ros.media.phantom import RIGHT, StereoPhantom
+from stitch_inferencer_ros.phantom import RIGHT, StereoPhantom
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES, StereoPipeline
 from support import late_tracker
 from support.stereo import grid_of_points, rig_of

@@ -26,7 +26,7 @@ from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import MAX_PIXELS
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def bench(
 
 
 def _measure(config: Config, workload: "Workload", mode: str, rate_hz: float) -> "Figures":
-    from stitch_inferencer_ros.media.phantom import StereoPhantom
+    from stitch_inferencer_ros.phantom import StereoPhantom
     from stitch_inferencer_ros.runtime.threads import limit_threads
 
     limit_threads(config.runtime)

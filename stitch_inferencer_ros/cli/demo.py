@@ -8,7 +8,7 @@ from typer import Option
 from stitch_inferencer_ros.cli.options import OverwriteOption
 from stitch_inferencer_ros.cli.progress import with_progress
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 
 PANORAMA, VIDEO = "panorama.png", "side_by_side.mp4"
@@ -24,8 +24,8 @@ def demo(
     """Stitch, segment and track a made-up operation. It needs no data, camera or GPU."""
     from stitch_inferencer_ros.demo.scene import Scene
     from stitch_inferencer_ros.demo.show import open_player, play
+    from stitch_inferencer_ros.io.images import write_image
     from stitch_inferencer_ros.masking.networks import BUNDLED_FILE
-    from stitch_inferencer_ros.media.images import write_image
 
     _make_room(out, overwrite)
     reason = "you asked for that" if offline else why_no_ros()

@@ -63,8 +63,8 @@ def evaluate(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Run a segmenter or tracker with and without stitching, and report the difference."""
-    from stitch_inferencer_ros.evaluation.data.layouts import open_study
-    from stitch_inferencer_ros.evaluation.data.options import DataOptions
+    from stitch_inferencer_ros.evaluation.datasets.layouts import open_study
+    from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
     from stitch_inferencer_ros.evaluation.evaluation import Evaluation
     from stitch_inferencer_ros.runtime.threads import limit_threads
 

@@ -18,7 +18,7 @@ from stitch_inferencer_ros.cli.options import (
     make_config,
 )
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.runs.layout import SAVE_KINDS
+from stitch_inferencer_ros.io.runs.layout import SAVE_KINDS
 
 
 def run(

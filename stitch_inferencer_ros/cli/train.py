@@ -14,7 +14,7 @@ from stitch_inferencer_ros.cli.options import DeviceOption, make_config
 from stitch_inferencer_ros.cli.progress import with_progress
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, TOOL_RECIPES, Recipe
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.demo.player import Answer
-from stitch_inferencer_ros.media.encodings import pixels_of
-from stitch_inferencer_ros.media.images import read_image
-from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
+from stitch_inferencer_ros.io.encodings import pixels_of
+from stitch_inferencer_ros.io.images import read_image
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.client import Client
 from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, SAVE_PANORAMA, TARGETS, TARGETS_3D, Topic
 

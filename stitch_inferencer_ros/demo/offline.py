@@ -7,7 +7,7 @@ from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.demo.player import Answer
-from stitch_inferencer_ros.media.drawing import overlay
+from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from stitch_inferencer_ros.core.targets import Box, TargetState
 from stitch_inferencer_ros.demo.player import Answer
-from stitch_inferencer_ros.media.phantom import Phantom, StereoPhantom
-from stitch_inferencer_ros.media.phantom.scope import Exposure
+from stitch_inferencer_ros.phantom import Phantom, StereoPhantom
+from stitch_inferencer_ros.phantom.scope import Exposure
 
 # Where the targets lie in the first frame, as shares of it. The tools pass over them.
 _PLACES: Final = np.array([[0.38, 0.42], [0.5, 0.55], [0.62, 0.45], [0.44, 0.68], [0.6, 0.66]])

@@ -9,7 +9,7 @@ from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed, settings_of
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.evaluation.data.options import DataOptions
+from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
 from stitch_inferencer_ros.evaluation.findings import read_findings
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.journal import Journal, fingerprint
@@ -18,7 +18,7 @@ from stitch_inferencer_ros.evaluation.report.report import Report
 from stitch_inferencer_ros.evaluation.report.tables import as_csv, as_json, stir_predictions
 from stitch_inferencer_ros.evaluation.runner import TrialRun
 from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial, arms_of
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.naming import naming
 
 _RESULTS: Final = ("report.json", "report.csv", "report.html", "stir_predictions_*.json")
 

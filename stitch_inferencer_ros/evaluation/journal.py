@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from stitch_inferencer_ros.evaluation.gallery import Example
 from stitch_inferencer_ros.evaluation.health import Vitals
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.naming import naming
 
 
 class Answer(BaseModel):

@@ -9,9 +9,9 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TOOL
+from stitch_inferencer_ros.io.images import read_mask
 from stitch_inferencer_ros.masking.border import no_border, paper_border, robust_border
 from stitch_inferencer_ros.masking.networks import load_network
-from stitch_inferencer_ros.media.images import read_mask
 from stitch_inferencer_ros.runtime.model import ImageModel
 
 _BORDERS = {"robust": robust_border, "threshold": paper_border, "none": no_border}

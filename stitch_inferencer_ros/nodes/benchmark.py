@@ -8,7 +8,7 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE, Figures, Spread, WarmUp
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Eyes, Workload
-from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.client import PATIENCE_S, Client, private_graph
 from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS, HOMOGRAPHY, TARGETS, TARGETS_3D
 

@@ -21,7 +21,7 @@ from stitch_inferencer_ros.config.loading import settings_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.nodes.dds import dds_environment
 from stitch_inferencer_ros.nodes.graph import EYES, describe_graph
 from stitch_inferencer_ros.nodes.interface import ADD_TARGET, REPLAYED_IMAGE, REPLAYED_MASK, Service, Topic

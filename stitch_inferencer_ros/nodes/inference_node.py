@@ -10,7 +10,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target
 from stitch_inferencer_ros.inference.legend import Legend, make_legend
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter, labels_to_frame
-from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes import interface
 from stitch_inferencer_ros.nodes.base.health import WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.views import View
-from stitch_inferencer_ros.media.encodings import pixels_of
-from stitch_inferencer_ros.media.messages import Message, Messages, view_of
+from stitch_inferencer_ros.io.encodings import pixels_of
+from stitch_inferencer_ros.io.messages import Message, Messages, view_of
 
 
 @cache

@@ -8,10 +8,10 @@ from functools import partial
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.io.encodings import Decoder
+from stitch_inferencer_ros.io.framing import cut
+from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.masking.masker import Masker
-from stitch_inferencer_ros.media.encodings import Decoder
-from stitch_inferencer_ros.media.framing import cut
-from stitch_inferencer_ros.media.messages import Message
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.interface import IMAGE, MASK, MASKED_FRAME, TOOL_MASK
 from stitch_inferencer_ros.nodes.items import Masked, Picture

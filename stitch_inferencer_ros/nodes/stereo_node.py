@@ -5,7 +5,7 @@ from functools import partial
 
 from stitch_inferencer_ros.core.arrays import size_of
 from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
-from stitch_inferencer_ros.media.messages import Message, stamp_ns_of, targets_of
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of

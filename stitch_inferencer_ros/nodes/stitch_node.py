@@ -8,7 +8,7 @@ from functools import partial
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.views import Placement, Status
-from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of

@@ -10,7 +10,7 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Image, Mask, Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.images import list_images, read_image
+from stitch_inferencer_ros.io.images import list_images, read_image
 
 IGNORED: Final = 255  # the label of pixels that do not count
 LABEL_FOLDERS: Final = ("masks", "labels")

@@ -10,9 +10,9 @@ from numpy.random import Generator
 
 from stitch_inferencer_ros.core.arrays import Mask
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.cholecseg8k import clips as cholecseg8k
-from stitch_inferencer_ros.media.cholecseg8k.folds import assign_folds
-from stitch_inferencer_ros.media.images import read_labels, read_mask
+from stitch_inferencer_ros.io.cholecseg8k import clips as cholecseg8k
+from stitch_inferencer_ros.io.cholecseg8k.folds import assign_folds
+from stitch_inferencer_ros.io.images import read_labels, read_mask
 from stitch_inferencer_ros.training.augmentation import paper_augmented
 from stitch_inferencer_ros.training.examples import IGNORED, Example, Pair, Store, hold_out, paired_files
 from stitch_inferencer_ros.training.recipes import Recipe

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE, TOOL
 from stitch_inferencer_ros.masking.border import robust_border
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 from stitch_inferencer_ros.training import augmentation
 from stitch_inferencer_ros.training.augmentation import log_uniform, mixed, plain, smooth_noise
 from stitch_inferencer_ros.training.examples import Example, Store

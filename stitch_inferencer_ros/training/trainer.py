@@ -15,7 +15,7 @@ from torch import Tensor
 from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
 from stitch_inferencer_ros.core.arrays import Image, Mask
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.runtime.loaded_model import refusing
 from stitch_inferencer_ros.runtime.model import ImageModel
 from stitch_inferencer_ros.training.batches import as_input, batches, window

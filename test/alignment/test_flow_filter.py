@@ -4,7 +4,7 @@ import pytest
 from stitch_inferencer_ros.alignment.flow_filter import FlowFilter
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 
 SCENE = Phantom((320, 180), tools=False, scope_radius=1).frame(0).image
 FIRST = SCENE[:, :300]

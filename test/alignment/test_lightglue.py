@@ -6,7 +6,7 @@ from stitch_inferencer_ros.alignment.lightglue import LightGlueAligner
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.geometry import corners_of, transform
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 from support.devices import DEVICES, needs_tensorrt
 
 SIZE = (320, 200)

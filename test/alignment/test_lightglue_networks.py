@@ -9,7 +9,7 @@ import pytest
 from stitch_inferencer_ros.alignment.aliked import StaticAliked, load_aliked
 from stitch_inferencer_ros.alignment.lightglue_matcher import Detector
 from stitch_inferencer_ros.alignment.lightglue_network import keypoint_table, load_lightglue, split_into_stages
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 from stitch_inferencer_ros.runtime.static_onnx import export_static
 from support.devices import needs_cuda, torch
 

@@ -5,7 +5,7 @@ from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.keyframes import Keyframes
 from stitch_inferencer_ros.alignment.locator import Locator
 from stitch_inferencer_ros.core.geometry import transform, translation
-from stitch_inferencer_ros.media.phantom import still
+from stitch_inferencer_ros.phantom import still
 from support.stitching import SIZE, about_centre, drift_px, phantom, pipeline_with
 
 

@@ -5,7 +5,7 @@ import sys
 import av
 import pytest
 
-from stitch_inferencer_ros.media.images import read_image
+from stitch_inferencer_ros.io.images import read_image
 from stitch_inferencer_ros.nodes.availability import why_no_ros
 from support.command import COMMAND, command
 

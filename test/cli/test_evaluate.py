@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from stitch_inferencer_ros.media.images import write_image
-from stitch_inferencer_ros.media.phantom import Phantom, StereoPhantom, write_segmenter
+from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.phantom import Phantom, StereoPhantom, write_segmenter
 from support.command import command, run
 from support.miniatures import SIZE, visible_labels, write_cholecseg8k
 from support.recordings import image_entries, write_bag, write_folder

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.media.phantom import StereoPhantom
+from stitch_inferencer_ros.phantom import StereoPhantom
 from support.command import COMMAND, assert_whole, command, description_of, rows_of, run
 from support.recordings import cut_off, noise_frames, write_bag, write_folder, write_video
 from support.scene import exposures, write_scene

@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.media.bags.reader import Bag
-from stitch_inferencer_ros.media.images import read_image, read_labels
-from stitch_inferencer_ros.media.phantom import StereoPhantom
+from stitch_inferencer_ros.io.bags.reader import Bag
+from stitch_inferencer_ros.io.images import read_image, read_labels
+from stitch_inferencer_ros.phantom import StereoPhantom
 from support.command import assert_whole, command, rows_of, run
 from support.recordings import image_entries, write_bag, write_folder
 from support.stereo import camera_infos

@@ -12,7 +12,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from stitch_inferencer_ros.doctor.camera import check_cameras
 from stitch_inferencer_ros.doctor.finding import Level
-from stitch_inferencer_ros.media.phantom import StereoPhantom
+from stitch_inferencer_ros.phantom import StereoPhantom
 from support.ros import FRAME_NS, image_message, started_context
 from support.stereo import camera_infos
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stitch_inferencer_ros.media.phantom import write_segmenter
+from stitch_inferencer_ros.phantom import write_segmenter
 
 
 @pytest.fixture(scope="session")

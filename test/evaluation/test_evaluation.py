@@ -7,7 +7,7 @@ import pytest
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation import runner
 from stitch_inferencer_ros.evaluation.evaluation import _files_named_in
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 from support.evaluating import config_for, evaluation_of, rows_by_key
 from support.miniatures import SIZE, write_cholecseg8k, write_stir
 from support.recordings import write_folder

@@ -7,7 +7,7 @@ from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.core.geometry import transform, translation
 from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.inference.segmentation import labels_to_frame
-from stitch_inferencer_ros.media.phantom import CLASS_NAMES, INSTRUMENT, Phantom, write_segmenter
+from stitch_inferencer_ros.phantom import CLASS_NAMES, INSTRUMENT, Phantom, write_segmenter
 from stitch_inferencer_ros.pipeline import Pipeline
 
 WIDTH, HEIGHT = 40, 30

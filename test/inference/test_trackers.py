@@ -5,7 +5,7 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.trackers import load_tracker
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 
 SCENE = Phantom((320, 180), tools=False, scope_radius=1).frame(0).image
 

@@ -6,7 +6,7 @@ import pytest
 
 from stitch_inferencer_ros import InputError, TargetState
 from stitch_inferencer_ros.core.geometry import translation
-from stitch_inferencer_ros.media.phantom import still, straight_pan
+from stitch_inferencer_ros.phantom import still, straight_pan
 from support.stitching import BLACK, about_centre, phantom, pipeline_with, unstamped
 
 POINTS = [(160, 120), (100, 80), (210, 150), (130, 170)]

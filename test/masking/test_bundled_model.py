@@ -8,11 +8,11 @@ import pytest
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import TOOL
+from stitch_inferencer_ros.io.images import read_mask
+from stitch_inferencer_ros.io.video import VideoFile
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.masking.networks import BUNDLED_FILE
-from stitch_inferencer_ros.media.images import read_mask
-from stitch_inferencer_ros.media.phantom import Phantom
-from stitch_inferencer_ros.media.video import VideoFile
+from stitch_inferencer_ros.phantom import Phantom
 from stitch_inferencer_ros.training.examples import paired_files
 
 

@@ -4,8 +4,8 @@ import pytest
 from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TISSUE, TOOL
+from stitch_inferencer_ros.io.images import write_image
 from stitch_inferencer_ros.masking.masker import Masker
-from stitch_inferencer_ros.media.images import write_image
 from support.models import write_onnx
 
 BAR, GREY, WHITE, PINK = (30, 5), (30, 40), (30, 70), (30, 100)  # (row, column)

@@ -7,7 +7,7 @@ import pytest
 from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.core.frames import PORT, TOOL
 from stitch_inferencer_ros.masking.masker import Masker
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 
 torch = pytest.importorskip("torch")
 smp = pytest.importorskip("segmentation_models_pytorch")

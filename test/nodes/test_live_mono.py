@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import Frame
-from stitch_inferencer_ros.media.images import read_image
+from stitch_inferencer_ros.io.images import read_image
 from stitch_inferencer_ros.msg import Homography, Target
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.srv import RemoveTarget, SavePanorama

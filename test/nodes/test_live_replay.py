@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from sensor_msgs.msg import Image
 
-from stitch_inferencer_ros.media.images import write_image
-from stitch_inferencer_ros.media.phantom import StereoPhantom
-from stitch_inferencer_ros.media.sources import open_source
+from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.io.sources import open_source
 from stitch_inferencer_ros.msg import Homography, Target3D, Targets, Targets3D
+from stitch_inferencer_ros.phantom import StereoPhantom
 from support import ros_models
 from support.recordings import image_entries, write_bag
 from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph, image_message, pixels, stamp_of, wait_for

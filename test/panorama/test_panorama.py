@@ -8,12 +8,12 @@ import pytest
 
 from stitch_inferencer_ros import Config, Frame, Status
 from stitch_inferencer_ros.core.geometry import transform, translation
-from stitch_inferencer_ros.media.phantom import Phantom, still, straight_pan
 from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.panorama.seam import seam_weights
+from stitch_inferencer_ros.phantom import Phantom, still, straight_pan
 from support.stitching import NO_TOOLS, SIZE, about_centre, drift_px, phantom, pipeline_with, psnr, unstamped
 
 TOOL = np.s_[100:140, 120:200]

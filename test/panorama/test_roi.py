@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.core.geometry import Rect, corners_of, transform
-from stitch_inferencer_ros.media.phantom import straight_pan
 from stitch_inferencer_ros.panorama.roi import external_roi, frame_roi, internal_roi
+from stitch_inferencer_ros.phantom import straight_pan
 from support.stitching import SIZE, about_centre, phantom, pipeline_with, psnr
 
 FRAME = Rect(80, 80, 160, 120)

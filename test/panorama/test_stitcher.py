@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros import Frame, Status, open_source
-from stitch_inferencer_ros.media.phantom import still, straight_pan
 from stitch_inferencer_ros.panorama.blur import laplacian_variance
 from stitch_inferencer_ros.panorama.clock import StreamClock
+from stitch_inferencer_ros.phantom import still, straight_pan
 from support.stitching import BLACK, NO_TOOLS, about_centre, drift_px, phantom, pipeline_with, unstamped
 
 SCOPE = phantom(straight_pan(3, 1))

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import TISSUE, TOOL
-from stitch_inferencer_ros.media.phantom import Phantom
 from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.panorama.torch_pixels import TorchPixels
+from stitch_inferencer_ros.phantom import Phantom
 from support.devices import DEVICES, torch
 
 SIZE = (101, 75)

@@ -1,8 +1,8 @@
 """Runs an evaluation as the command does, in this process."""
 
 from stitch_inferencer_ros.config import load_config
-from stitch_inferencer_ros.evaluation.data.layouts import open_study
-from stitch_inferencer_ros.evaluation.data.options import DataOptions
+from stitch_inferencer_ros.evaluation.datasets.layouts import open_study
+from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
 from stitch_inferencer_ros.evaluation.evaluation import Evaluation
 
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import yaml
 
-from stitch_inferencer_ros.evaluation.data.phantom import stereo_keypoint
-from stitch_inferencer_ros.media.images import write_image
-from stitch_inferencer_ros.media.phantom import INSTRUMENT, Phantom, StereoPhantom
+from stitch_inferencer_ros.evaluation.datasets.phantom import stereo_keypoint
+from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.phantom import INSTRUMENT, Phantom, StereoPhantom
 from support.recordings import write_video
 
 SIZE = (256, 192)

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from stitch_inferencer_ros.media.phantom import Phantom, write_segmenter
+from stitch_inferencer_ros.phantom import Phantom, write_segmenter
 from support.recordings import write_folder
 
 PHANTOM = Phantom(size=(320, 240))

@@ -5,7 +5,7 @@ import numpy as np
 
 from stitch_inferencer_ros import Frame, Pipeline, load_config
 from stitch_inferencer_ros.core.geometry import centre_of, corners_of, transform, translation
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.phantom import Phantom
 
 SIZE = (320, 240)
 NO_TOOLS = np.zeros(SIZE[::-1], np.uint8)

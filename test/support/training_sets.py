@@ -1,7 +1,7 @@
 """Small labelled folders, made from the phantom."""
 
-from stitch_inferencer_ros.media.images import write_image
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.phantom import Phantom
 
 SIZE = (256, 192)
 QUICKLY = ("--input-size", 64, 64, "--batch-size", 2, "--no-pretrained", "--device", "cpu", "--threads", 1)

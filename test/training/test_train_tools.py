@@ -4,7 +4,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.media.images import read_mask, write_image
+from stitch_inferencer_ros.io.images import read_mask, write_image
 from support.command import COMMAND, command, rows_of, run
 from support.training_sets import QUICKLY, write_set
 

@@ -11,8 +11,8 @@ from stitch_inferencer_ros.cli.progress import with_progress
 from stitch_inferencer_ros.cli.running.job import Job, set_up
 from stitch_inferencer_ros.cli.running.outputs import Outputs
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.frame_pairs import Pair
-from stitch_inferencer_ros.media.runs.layout import check_out_folder
+from stitch_inferencer_ros.io.frame_pairs import Pair
+from stitch_inferencer_ros.io.runs.layout import check_out_folder
 from stitch_inferencer_ros.runtime.threads import limit_threads
 
 KILLED_BY = 128  # plus the signal's number is the exit status, as shells have it

@@ -9,15 +9,15 @@ import numpy as np
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
 from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.inference.stereo.triangulation import lost
-from stitch_inferencer_ros.media.drawing import overlay
-from stitch_inferencer_ros.media.runs.folder import RunFolder
-from stitch_inferencer_ros.media.runs.layout import BAG, TARGETS_3D, clear_out_folder
-from stitch_inferencer_ros.media.runs.rows import RowFile, targets_3d_row
+from stitch_inferencer_ros.io.runs.folder import RunFolder
+from stitch_inferencer_ros.io.runs.layout import BAG, TARGETS_3D, clear_out_folder
+from stitch_inferencer_ros.io.runs.rows import RowFile, targets_3d_row
 from stitch_inferencer_ros.stereo_pipeline import StereoResult
 
 if TYPE_CHECKING:
-    from stitch_inferencer_ros.media.bags.writer import BagWriter
+    from stitch_inferencer_ros.io.bags.writer import BagWriter
 
 NAMESPACE = "/stitch"
 PANORAMA_PERIOD_S = 1.0
@@ -90,7 +90,7 @@ class Outputs:
         clear_out_folder(job.out)
         self._bag = None
         if BAG in job.saves:
-            from stitch_inferencer_ros.media.bags.writer import BagWriter  # slow to load
+            from stitch_inferencer_ros.io.bags.writer import BagWriter  # slow to load
 
             self._bag = files.enter_context(closing(BagWriter(job.out / BAG)))
         self._rows_3d = files.enter_context(closing(RowFile(job.out / TARGETS_3D))) if len(setup.eyes) > 1 else None

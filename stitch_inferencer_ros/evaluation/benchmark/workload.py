@@ -9,7 +9,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.media.phantom import FRAME_RATE_HZ, Phantom, StereoPhantom
+from stitch_inferencer_ros.phantom import FRAME_RATE_HZ, Phantom, StereoPhantom
 
 Eyes: TypeAlias = tuple[Frame, ...]  # one frame, or the left and the right
 

@@ -8,7 +8,7 @@ from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.nodes.interface import ADD_TARGET, CLEAR_TARGETS, REMOVE_TARGET, Service
 from stitch_inferencer_ros.srv import AddTarget, RemoveTarget
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.inference.stereo.pairing import Pairer
-from stitch_inferencer_ros.media.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.meter import Meter
 from stitch_inferencer_ros.nodes.items import Picture
 from stitch_inferencer_ros.nodes.parts.recent import StampJoin

@@ -8,7 +8,7 @@ from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
 from stitch_inferencer_ros.inference.stereo.rig import Rig
-from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.io.messages import Message
 
 _PATIENCE_S = 1.0  # for the first camera_info, from the first pair
 

@@ -9,8 +9,8 @@ from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.frames import TISSUE
 from stitch_inferencer_ros.core.targets import Target
 from stitch_inferencer_ros.core.views import View
+from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.inference.legend import Legend
-from stitch_inferencer_ros.media.drawing import overlay
 from stitch_inferencer_ros.nodes.base.inlet import Inlet
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.interface import MASKED_FRAME, OVERLAY

@@ -5,7 +5,7 @@ from geometry_msgs.msg import Point, Pose, Vector3
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
-from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.msg import Target3D
 
 _DOT_M = 0.001

@@ -5,9 +5,9 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Mask
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.segmentation import UNLABELLED
-from stitch_inferencer_ros.media.encodings import pixels_of
-from stitch_inferencer_ros.media.images import decode_picture
-from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.io.encodings import pixels_of
+from stitch_inferencer_ros.io.images import decode_picture
+from stitch_inferencer_ros.io.messages import Message
 
 _JPEG_START = b"\xff\xd8"
 

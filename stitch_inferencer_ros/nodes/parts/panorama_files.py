@@ -7,8 +7,8 @@ from pathlib import Path
 
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.media.images import encode_png
-from stitch_inferencer_ros.media.naming import naming
+from stitch_inferencer_ros.io.images import encode_png
+from stitch_inferencer_ros.io.naming import naming
 
 
 def panorama_file(folder: str, name: str) -> Path:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from stitch_inferencer_ros.media.messages import stamp_ns_of
+from stitch_inferencer_ros.io.messages import stamp_ns_of
 
 T = TypeVar("T")
 

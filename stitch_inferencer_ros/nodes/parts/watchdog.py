@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from stitch_inferencer_ros.media.messages import Message
+from stitch_inferencer_ros.io.messages import Message
 
 _REPEAT_S = 0.5
 

@@ -9,8 +9,8 @@ import pytest
 from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.health import STATUSES, VITALS_TYPE
 from stitch_inferencer_ros.evaluation.report.charts import timeline_of
-from stitch_inferencer_ros.media.images import decode_picture
-from stitch_inferencer_ros.media.phantom import Phantom
+from stitch_inferencer_ros.io.images import decode_picture
+from stitch_inferencer_ros.phantom import Phantom
 from support.evaluating import config_for, evaluation_of
 from support.miniatures import SIZE, visible_labels
 from support.recordings import write_folder

@@ -6,7 +6,7 @@ import yaml
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
-from stitch_inferencer_ros.media.phantom import StereoPhantom
+from stitch_inferencer_ros.phantom import StereoPhantom
 from support.stereo import camera_infos
 
 PHANTOM = StereoPhantom((320, 240))

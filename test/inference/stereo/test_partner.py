@@ -9,8 +9,8 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.inference.stereo.partner import find_partner
 from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
-from stitch_inferencer_ros.media.phantom import RIGHT, StereoPhantom
-from stitch_inferencer_ros.media.video import VideoFile
+from stitch_inferencer_ros.io.video import VideoFile
+from stitch_inferencer_ros.phantom import RIGHT, StereoPhantom
 from support.stereo import grid_of_points, rig_of, triangulate
 
 MIN_DEPTH_M = 0.015

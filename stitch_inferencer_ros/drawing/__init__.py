@@ -1,0 +1,1 @@
+"""Overlays: results drawn on frames, for people."""

@@ -1,0 +1,1 @@
+"""Reading and writing videos, images, bags, messages and the run folder."""

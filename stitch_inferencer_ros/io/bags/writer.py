@@ -1,0 +1,90 @@
+"""A run's results as an MCAP bag of the live graph's topics."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from rosbags.interfaces import Connection
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from stitch_inferencer_ros.core.arrays import Image
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.share import share_folder
+from stitch_inferencer_ros.core.targets import Target3D
+from stitch_inferencer_ros.io.messages import PACKAGE, Message, Messages
+from stitch_inferencer_ros.io.naming import naming
+
+ROSBAG2_VERSION: Final = 8
+SESSION = 1  # random in the live graph, but a run gives the same result twice
+
+
+class BagWriter:
+    """The bag embeds its message definitions, so a reader needs neither ROS nor this package."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._types = _typestore()
+        self._messages = Messages(self._types.types.__getitem__)
+        self._connections: dict[str, Connection] = {}
+        self._last_stamp_ns: int | None = None
+        self._log_time_ns = 0
+        self._writer = Writer(folder, version=ROSBAG2_VERSION, storage_plugin=StoragePlugin.MCAP)
+        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+        with naming(folder):
+            self._writer.open()
+
+    def advance(self, stamp_ns: int, frame_rate_hz: float) -> None:
+        """Move the recording's time on. It follows the stamps, but players need it to run where they do not."""
+        step_ns = stamp_ns - (self._last_stamp_ns or 0)
+        runs = step_ns > 0 or self._last_stamp_ns is None
+        self._log_time_ns += max(0, step_ns) if runs else round(1e9 / frame_rate_hz)
+        self._last_stamp_ns = stamp_ns
+
+    def add(self, namespace: str, result: Result, overlay: Image) -> None:
+        homography = self._homography(result)
+        self._write(f"{namespace}/homography", homography)
+        self._write(f"{namespace}/targets", self._messages.targets(homography, result.targets))
+        images = {
+            "mask": result.view.mask,
+            "roi/image": result.view.roi,
+            "tool_free/image": result.tool_free,
+            "segmentation/labels": result.labels,
+            "overlay/image": overlay,
+        }
+        for topic, pixels in images.items():
+            if pixels is not None:
+                self._write(f"{namespace}/{topic}", self._messages.image(homography.header, pixels))
+
+    def add_panorama(self, namespace: str, result: Result, panorama: Image) -> None:
+        self._write(f"{namespace}/panorama/image", self._messages.image(self._header(result), panorama))
+
+    def add_targets_3d(self, namespace: str, left: Result, frame_id: str, targets: Sequence[Target3D]) -> None:
+        left_targets = self._messages.targets(self._homography(left), ())
+        self._write(f"{namespace}/targets_3d", self._messages.targets_3d(left_targets, frame_id, targets))
+
+    def close(self) -> None:
+        with naming(self._folder):
+            self._writer.close()
+
+    def _header(self, result: Result) -> Message:
+        return self._messages.header(result.frame.stamp_ns, result.frame.frame_id)
+
+    def _homography(self, result: Result) -> Message:
+        return self._messages.homography(self._header(result), SESSION, result.view.placement.sequence, result.view)
+
+    def _write(self, topic: str, message: Message) -> None:
+        msgtype = message.__msgtype__
+        with naming(self._folder):
+            if topic not in self._connections:
+                self._connections[topic] = self._writer.add_connection(topic, msgtype, typestore=self._types)
+            data = self._types.serialize_cdr(message, msgtype)
+            self._writer.write(self._connections[topic], self._log_time_ns, data)
+
+
+def _typestore() -> Typestore:
+    types = get_typestore(Stores.ROS2_JAZZY)
+    for file in sorted((share_folder() / "msg").glob("*.msg")):
+        types.register(get_types_from_msg(file.read_text(encoding="utf-8"), f"{PACKAGE}/msg/{file.stem}"))
+    return types

@@ -1,0 +1,70 @@
+"""What a run folder holds, and what may be replaced in one."""
+
+import json
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.io.naming import naming
+
+FORMAT_VERSION = 1
+
+RUN, FRAMES, PANORAMA, OVERLAY = "run.json", "frames.jsonl", "panorama.png", "overlay.mp4"
+TARGETS_3D, BAG = "targets_3d.jsonl", "bag"
+IMAGE_KINDS = ("tool_free", "tool_masks", "roi", "labels", "frames")
+SAVE_KINDS = (*IMAGE_KINDS, BAG)
+_EYE_FOLDERS = ("left", "right", "")
+
+
+def check_out_folder(folder: Path, overwrite: bool, saves: Collection[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse a folder in which a run would destroy something that it was not asked to."""
+    with naming(folder):
+        if not folder.exists() or not any(folder.iterdir()):
+            return
+        if not overwrite:
+            raise InputError("the folder exists and is not empty; name another, or add --overwrite")
+        earlier = _written_by_a_run(folder)
+        in_the_way = [file for eye in _EYE_FOLDERS for file in _files(folder / eye, saves) if file not in earlier]
+        if in_the_way:
+            raise InputError(f"no run wrote its {in_the_way[0].relative_to(folder)}, so --overwrite leaves it alone")
+        replaced = {path.resolve() for path in (*earlier, *(file.parent for file in earlier))}
+        for path in inputs:
+            if path.resolve() in replaced:
+                raise InputError(f"--overwrite would delete {path}, which this run reads")
+
+
+def clear_out_folder(folder: Path) -> None:
+    """Make the folder, or remove an earlier run from it. Files that it did not write stay."""
+    with naming(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in _written_by_a_run(folder):
+            file.unlink()
+        for subfolder in (folder / eye / kind for eye in _EYE_FOLDERS for kind in (*SAVE_KINDS, "")):
+            with suppress(OSError):  # it is not empty, or not there
+                if subfolder != folder:
+                    subfolder.rmdir()
+
+
+def _written_by_a_run(folder: Path) -> set[Path]:
+    written = set()
+    for eye in _EYE_FOLDERS:
+        if any((folder / eye / name).is_file() for name in (RUN, FRAMES, TARGETS_3D)):
+            saved = _saved_kinds(folder / eye / RUN)
+            written |= {*_files(folder / eye, saved), *_files(folder, {BAG} & set(saved))}
+    return written
+
+
+def _saved_kinds(description: Path) -> list[str]:
+    """Empty if it cannot be read: people keep labels of their own beside exported frames."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return [kind for kind in SAVE_KINDS if kind in json.loads(description.read_bytes())["saved"]]
+    return []
+
+
+def _files(folder: Path, kinds: Collection[str]) -> list[Path]:
+    """Those that are there, of the files that a run which saves these kinds writes."""
+    patterns = [RUN, FRAMES, PANORAMA, OVERLAY, TARGETS_3D]
+    patterns += [f"{kind}/{'[0-9]' * digits}.png" for kind in IMAGE_KINDS if kind in kinds for digits in (6, 7)]
+    patterns += [f"{BAG}/*.mcap", f"{BAG}/metadata.yaml"] if BAG in kinds else []
+    return [file for pattern in patterns for file in sorted(folder.glob(pattern))]

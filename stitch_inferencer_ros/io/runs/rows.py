@@ -1,0 +1,88 @@
+"""The JSON Lines files of a run. JSON has no NaN, so whatever is unknown is null."""
+
+import json
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.targets import Target, Target3D
+from stitch_inferencer_ros.io.naming import naming
+
+Row: TypeAlias = dict[str, Any]
+
+
+class RowFile:
+    """Each row is on its way to the disk before the next frame is read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with naming(path):
+            self._file = path.open("w", encoding="utf-8", buffering=1)
+
+    def write(self, row: Row) -> None:
+        with naming(self._path):
+            self._file.write(json.dumps(row, allow_nan=False) + "\n")
+
+    def close(self) -> None:
+        with naming(self._path):
+            self._file.close()
+
+
+def frame_row(result: Result) -> Row:
+    placement = result.view.placement
+    return {
+        "index": placement.sequence,
+        "name": result.frame.name,
+        "stamp_ns": result.frame.stamp_ns,
+        "epoch": placement.epoch,
+        "status": placement.status,
+        "frame_to_map": _numbers(placement.frame_to_map.flat),
+        "frame_to_roi": _numbers(result.view.frame_to_roi.flat),
+        "latency_ms": round(result.latency_ms, 3),
+        "targets": [_target_row(target) for target in result.targets],
+    }
+
+
+def targets_3d_row(left: Result, right: Result | None, frame_id: str, targets: Iterable[Target3D]) -> Row:
+    return {
+        "index": left.view.placement.sequence,
+        "right_index": right.view.placement.sequence if right else None,
+        "stamp_ns": left.frame.stamp_ns,
+        "epoch": left.view.placement.epoch,
+        "frame_id": frame_id,
+        "targets": [_target_3d_row(target) for target in targets],
+    }
+
+
+def _target_row(target: Target) -> Row:
+    return {
+        "id": target.id,
+        "x": _number(target.x),
+        "y": _number(target.y),
+        "width": _number(target.width),
+        "height": _number(target.height),
+        "state": target.state,
+        "unseen_s": _number(target.unseen_s),
+    }
+
+
+def _target_3d_row(target: Target3D) -> Row:
+    return {
+        "id": target.id,
+        "position": _numbers(target.position_m),
+        "sigma_m": _number(target.sigma_m),
+        "state": target.state,
+        "unseen_s": _number(target.unseen_s),
+        "reprojection_error_px": _number(target.reprojection_error_px),
+    }
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _numbers(values: Iterable[float]) -> list[float | None] | None:
+    numbers = [_number(value) for value in values]
+    return None if None in numbers else numbers

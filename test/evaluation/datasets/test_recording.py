@@ -1,0 +1,131 @@
+import json
+
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.evaluation.comparison import Verdict
+from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.phantom import Phantom, still
+from support.evaluating import config_for, evaluation_of, rows_by_key
+from support.miniatures import SIZE, visible_labels
+from support.recordings import write_folder
+
+PHANTOM = Phantom(SIZE)
+POINTS = [[100, 70], [150, 110]]
+ONES = np.ones(SIZE[::-1], np.uint8)
+
+
+@pytest.fixture(scope="module")
+def frames(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frames")
+    for index in range(6):
+        write_image(folder / f"shot {index}.png", PHANTOM.frame(index).image)
+    return folder
+
+
+@pytest.fixture
+def labels(tmp_path):
+    (tmp_path / "labels").mkdir()
+    return tmp_path / "labels"
+
+
+@pytest.fixture
+def points(tmp_path):
+    (tmp_path / "points.json").write_text(json.dumps(POINTS))
+    return tmp_path / "points.json"
+
+
+@pytest.mark.parametrize("stem", ["shot 5", "000005"])
+def test_a_label_has_its_frames_name_or_number(frames, labels, colour_model, tmp_path, stem):
+    write_image(labels / f"{stem}.png", visible_labels(PHANTOM.frame(5)))
+    report = evaluation_of(frames, tmp_path / "out", config_for(colour_model), labels=labels).run()
+    assert list(report.trials[0].tallies) == [5]
+    assert rows_by_key(report)["dice"].raw > 0.9
+    assert report.verdict is Verdict.UNCLEAR
+
+
+def test_stray_files_and_a_doubtful_numbering_get_a_warning(labels, colour_model, tmp_path, caplog):
+    (tmp_path / "frames").mkdir()
+    for index in range(3):
+        write_image(tmp_path / "frames" / f"{index + 1:06d}.png", PHANTOM.frame(index).image)
+    write_image(labels / "000002.png", visible_labels(PHANTOM.frame(1)))
+    (labels / "classes.json").write_text("{}")
+    report = evaluation_of(tmp_path / "frames", tmp_path / "out", config_for(colour_model), labels=labels).run()
+    assert list(report.trials[0].tallies) == [1]
+    assert "classes.json: no frame has this stem" in caplog.text
+    assert "numbers 000001" in caplog.text
+
+
+def test_point_error(frames, labels, points, tmp_path):
+    off_by_ten = PHANTOM.track(POINTS, 5)[1] + (6, 8)
+    (labels / "shot 0.json").write_text(json.dumps(POINTS))
+    (labels / "shot 5.json").write_text(json.dumps([None, off_by_ten.tolist()]), encoding="utf-8-sig")
+    rows = rows_by_key(evaluation_of(frames, tmp_path / "out", labels=labels, points=points).run())
+    assert rows["point_error_px"].stitched == pytest.approx(10, abs=0.5)
+    assert rows["delta_avg"].stitched == 0.6
+
+
+def test_without_labels_it_measures_the_stitching(tmp_path):
+    shown = [Phantom(SIZE, path=still).frame(index) for index in (0, 1, 40, 41)]
+    black = np.zeros_like(shown[0].image)
+    frames = write_folder(tmp_path / "frames", [frame.image for frame in shown] + [black])
+    masks = write_folder(tmp_path / "masks", [frame.tool_mask for frame in shown] + [black])
+    report = evaluation_of(frames, tmp_path / "out", masks=masks).run()
+    health = report.health["frame"]
+    assert report.verdict is Verdict.UNLABELLED
+    assert (health.frames, health.restarts, health.share_lost) == (5, 0, 0.2)
+    assert health.share_hidden_filled > 0.85
+    hidden_px, field_px = (sum(np.count_nonzero(getattr(f, name)) for f in shown) for name in ("tool_mask", "field"))
+    assert health.field_of_view_gain == pytest.approx(field_px / (field_px - hidden_px), abs=0.04)
+
+
+def test_a_restart_is_counted(tmp_path):
+    images = [Phantom(SIZE, seed).frame(index).image for seed in (0, 1) for index in (0, 1)]
+    config = config_for(**{"align.lost_timeout_s": 0})
+    report = evaluation_of(write_folder(tmp_path / "frames", images), tmp_path / "out", config).run()
+    assert report.health["frame"].restarts == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("shot 9.png", ONES, r"shot 9\.png: no frame has this stem"),
+        ("000009.png", ONES, r"000009\.png: this label, like all the others, is of no frame"),
+        ("shot 0.png", ONES[:100], r"shot 0\.png: it has the wrong size"),
+        ("shot 0.png", 21 * ONES, r"shot 0\.png: it has class 21, but the model's classes are 0 to 5"),
+        ("shot 0.png", 255 * ONES, "nothing to score"),
+        ("shot 1.json", "[[1, 2]]", r"shot 1\.json: expected .* each of the 2 targets"),
+        ("shot 1.json", '{"a": 1', r"shot 1\.json: expected a JSON list"),
+        ("notes.txt", "", "labels: the folder has no labels"),
+    ],
+)
+def test_bad_labels_are_named(frames, labels, points, colour_model, tmp_path, name, content, message):
+    if isinstance(content, str):
+        (labels / name).write_text(content)
+    else:
+        write_image(labels / name, content)
+    with pytest.raises(InputError, match=message):
+        evaluation_of(frames, tmp_path / "out", config_for(colour_model), labels=labels, points=points).run()
+
+
+def test_options_that_cannot_work_are_refused(frames, labels, colour_model, tmp_path):
+    write_image(labels / "shot 0.png", ONES)
+    with pytest.raises(InputError, match="name one with --model"):
+        evaluation_of(frames, tmp_path, labels=labels)
+    with pytest.raises(InputError, match="--tool-classes: 'hook' is no class index"):
+        evaluation_of(frames, tmp_path, config_for(colour_model), labels=labels, tool_classes=("hook",))
+    with pytest.raises(InputError, match="--fold: it does not apply to a recording"):
+        evaluation_of(frames, tmp_path, fold=1)
+
+
+def test_a_yes_or_no_model_takes_white_on_black_as_it_takes_ones(frames, tmp_path):
+    (tmp_path / "red.py").write_text("def make():\n    return lambda rgb: rgb[:, :1] - 2 * rgb[:, 1:2] - 0.01\n")
+    config, liver = config_for(f"{tmp_path / 'red.py'}:make"), np.uint8(PHANTOM.frame(0).labels == 1)
+    dice = []
+    for white in (1, 255):
+        labels = write_folder(tmp_path / f"labels {white}", [white * liver])
+        dice.append(
+            rows_by_key(evaluation_of(frames, tmp_path / f"out {white}", config, labels=labels).run())["dice"].raw
+        )
+    assert dice[0] == dice[1] > 0.6

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.io.sources import open_source
+from support.recordings import image_entries, noise_frames, write_bag, write_folder, write_video
+
+IMAGES = [frame.image for frame in noise_frames(4)]
+MASKS = [(image[..., 0] > 127).astype(np.uint8) for image in IMAGES]
+
+
+@pytest.fixture
+def frames(tmp_path):
+    return write_folder(tmp_path / "frames", IMAGES)
+
+
+def test_a_folder_is_stamped_by_the_frame_rate_and_can_be_read_again(frames):
+    source = open_source(frames, Config(input={"frame_rate_hz": 10, "start_s": 0.1}))
+    assert source.count == 3
+    assert [frame.stamp_ns for frame in source] == [10**8, 2 * 10**8, 3 * 10**8]
+    assert [frame.name for frame in source] == ["000001", "000002", "000003"]
+    np.testing.assert_array_equal([frame.image for frame in source], IMAGES[1:])
+
+
+def test_masks_go_with_their_frames_even_where_the_size_changes(tmp_path):
+    images, masks = ([*arrays[:2], arrays[2][:-1, :-1]] for arrays in (IMAGES, MASKS))
+    folder = write_folder(tmp_path / "masks", masks, suffix=".PNG")
+    source = open_source(write_folder(tmp_path / "frames", images, suffix=".jpg"), masks=folder)
+    for frame, mask in zip(source, masks, strict=True):
+        np.testing.assert_array_equal(frame.tool_mask, mask * 255)
+
+
+def test_a_videos_masks_are_numbered_from_zero(tmp_path):
+    source = open_source(write_video(tmp_path / "a.mp4", IMAGES), masks=write_folder(tmp_path / "masks", MASKS))
+    np.testing.assert_array_equal([frame.tool_mask // 255 for frame in source], MASKS)
+
+
+@pytest.mark.parametrize("masks", [MASKS, [mask[5:25, 2:12] for mask in MASKS]], ids=["picture", "crop"])
+def test_a_mask_may_have_the_pictures_size_or_the_crops(masks, frames, tmp_path):
+    config = Config(input={"crop": (2, 5, 10, 20)})
+    first = next(iter(open_source(frames, config, masks=write_folder(tmp_path / "masks", masks))))
+    np.testing.assert_array_equal(first.image, IMAGES[0][5:25, 2:12])
+    np.testing.assert_array_equal(first.tool_mask // 255, MASKS[0][5:25, 2:12])
+
+
+@pytest.mark.parametrize(("last", "cause"), [([], "missing"), ([MASKS[3][:-1]], "40 x 29, its frame 40 x 30")])
+def test_a_bad_mask_is_found_before_any_frame_is_read(last, cause, frames, tmp_path):
+    with pytest.raises(InputError, match=rf"masks/000003\.png: .* {cause}"):
+        open_source(frames, masks=write_folder(tmp_path / "masks", MASKS[:3] + last))
+
+
+def test_times_that_hold_no_frame_are_an_error(frames):
+    with pytest.raises(InputError, match="no frames between the start and end"):
+        list(open_source(frames, Config(input={"start_s": 60})))
+
+
+def test_a_stray_bag_does_not_hide_the_images(frames):
+    (frames / "source.bag").touch()
+    assert open_source(frames).count == 4
+
+
+def test_screenshots_do_not_hide_a_bag(tmp_path):
+    bag = write_bag(tmp_path / "bag", image_entries(noise_frames(5, (64, 48))))
+    for name in ("a.png", "b.png"):
+        (bag / name).touch()
+    assert len(list(open_source(bag))) == 5
+
+
+def test_only_a_bag_has_topics(frames):
+    with pytest.raises(InputError, match="not a bag"):
+        open_source(frames, topic="/camera/image_raw")
