@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from stitch_inferencer_ros.core.results import Result
     from stitch_inferencer_ros.core.targets import Box, Target, TargetState
     from stitch_inferencer_ros.core.views import Status
-    from stitch_inferencer_ros.inference.tracker import Tracker
     from stitch_inferencer_ros.io.sources import open_source
     from stitch_inferencer_ros.pipeline import Pipeline
+    from stitch_inferencer_ros.tracking.tracker import Tracker
 
 # A checkout has no generated msg/ and srv/; this finds them in the installed copy.
 __path__ = extend_path(__path__, __name__)
@@ -44,7 +44,7 @@ _MODULES = (
     "core.targets",
     "core.results",
     "config",
-    "inference.tracker",
+    "tracking.tracker",
     "pipeline",
     "io.sources",
 )

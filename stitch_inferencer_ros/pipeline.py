@@ -15,10 +15,10 @@ from stitch_inferencer_ros.core.frames import MAX_PIXELS, Frame
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.targets import Box, FrameTargets
 from stitch_inferencer_ros.core.views import View
-from stitch_inferencer_ros.inference.segmentation import Segmenter
-from stitch_inferencer_ros.inference.tracking import Tracking
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
+from stitch_inferencer_ros.segmentation.segmenter import Segmenter
+from stitch_inferencer_ros.tracking.target_manager import Tracking
 
 
 class Pipeline:

@@ -13,11 +13,11 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetState
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
-from stitch_inferencer_ros.inference.stereo.partner import find_partner
-from stitch_inferencer_ros.inference.stereo.rig import Rig
-from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.pipeline import Pipeline
+from stitch_inferencer_ros.stereo.calibration import read_calibration
+from stitch_inferencer_ros.stereo.rig import Rig
+from stitch_inferencer_ros.stereo.right_match import find_partner
+from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
 
 Pair: TypeAlias = tuple[Frame | None, Frame | None]
 

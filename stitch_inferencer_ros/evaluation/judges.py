@@ -22,8 +22,8 @@ from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_o
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
 from stitch_inferencer_ros.evaluation.study import Mark, Shot
-from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter
 from stitch_inferencer_ros.pipeline import Result
+from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter
 
 
 @dataclass

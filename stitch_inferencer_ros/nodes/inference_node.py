@@ -8,8 +8,6 @@ from functools import partial
 from stitch_inferencer_ros.core.arrays import Mask
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target
-from stitch_inferencer_ros.inference.legend import Legend, make_legend
-from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter, labels_to_frame
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes import interface
 from stitch_inferencer_ros.nodes.base.health import WARN
@@ -22,6 +20,8 @@ from stitch_inferencer_ros.nodes.parts.live_tracking import LiveTracking
 from stitch_inferencer_ros.nodes.parts.outside_images import labels_of
 from stitch_inferencer_ros.nodes.parts.outside_model import OutsideModel
 from stitch_inferencer_ros.nodes.parts.recent import Recent, stamped
+from stitch_inferencer_ros.segmentation.legend import Legend, make_legend
+from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter, labels_to_frame
 
 _CLICKS = (interface.OVERLAY_CLICK, interface.TOOL_FREE_CLICK)
 _FLUSH_S = 2.0

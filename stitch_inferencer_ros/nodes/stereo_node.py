@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from stitch_inferencer_ros.core.arrays import size_of
-from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
@@ -28,6 +27,7 @@ from stitch_inferencer_ros.nodes.parts.live_calibration import LiveCalibration
 from stitch_inferencer_ros.nodes.parts.markers import markers_of
 from stitch_inferencer_ros.nodes.parts.partners import Partners
 from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
+from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
 
 
 class StereoNode(BaseNode):

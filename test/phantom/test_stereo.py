@@ -1,8 +1,8 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.phantom import LEFT, RIGHT, StereoPhantom
+from stitch_inferencer_ros.stereo.calibration import read_calibration
 
 SIZE = (320, 240)
 POINTS = np.array([(x, y) for x in range(70, 260, 30) for y in range(60, 190, 30)], float)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.inference.stereo.calibration import rig_from_camera_info
+from stitch_inferencer_ros.stereo.calibration import rig_from_camera_info
 
 
 def camera_infos(phantom):

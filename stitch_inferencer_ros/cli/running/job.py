@@ -9,16 +9,16 @@ from typing import NamedTuple
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
-from stitch_inferencer_ros.inference.stereo.rig import Rig
-from stitch_inferencer_ros.inference.tracking import check_box
 from stitch_inferencer_ros.io.frame_pairs import Pair
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.points import read_points
 from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import StereoSource, open_stereo_source
 from stitch_inferencer_ros.pipeline import Pipeline
+from stitch_inferencer_ros.stereo.calibration import read_calibration, rig_from_camera_info
+from stitch_inferencer_ros.stereo.rig import Rig
 from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
+from stitch_inferencer_ros.tracking.target_manager import check_box
 
 logger = logging.getLogger(__name__)
 

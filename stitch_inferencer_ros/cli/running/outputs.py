@@ -10,10 +10,10 @@ from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.drawing.overlay import overlay
-from stitch_inferencer_ros.inference.stereo.triangulation import lost
 from stitch_inferencer_ros.io.runs.folder import RunFolder
 from stitch_inferencer_ros.io.runs.layout import BAG, TARGETS_3D, clear_out_folder
 from stitch_inferencer_ros.io.runs.rows import RowFile, targets_3d_row
+from stitch_inferencer_ros.stereo.triangulation import lost
 from stitch_inferencer_ros.stereo_pipeline import StereoResult
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.judges import StereoBoxJudge
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
 from stitch_inferencer_ros.evaluation.study import Shot, Trial, with_last_marked
-from stitch_inferencer_ros.inference.stereo.rig import Rig
+from stitch_inferencer_ros.stereo.rig import Rig
 
 
 class Rectifier:

@@ -8,7 +8,7 @@ import numpy as np
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.segmentation import UNLABELLED, Segmenter
+from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter
 
 
 def load_segmenter(config: Config, data: Path) -> Segmenter:

@@ -17,8 +17,6 @@ from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, surgt_scores
 from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial
-from stitch_inferencer_ros.inference.segmentation import Segmenter
-from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
 from stitch_inferencer_ros.phantom import (
     CLASS_NAMES,
     FRAME_RATE_HZ,
@@ -29,6 +27,8 @@ from stitch_inferencer_ros.phantom import (
     StereoPhantom,
     write_segmenter,
 )
+from stitch_inferencer_ros.segmentation.segmenter import Segmenter
+from stitch_inferencer_ros.stereo.rig import Camera, Rig
 
 _SIZE: Final = (480, 360)
 _SCENES: Final = 5

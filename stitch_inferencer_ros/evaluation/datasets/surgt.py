@@ -15,9 +15,9 @@ from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.evaluation.datasets.anchors import Keypoint, Rectifier
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, box_from_corner, surgt_scores
 from stitch_inferencer_ros.evaluation.study import Study
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.video import VideoFile
+from stitch_inferencer_ros.stereo.calibration import read_calibration
 
 VIDEO_PATTERN: Final = "case_*/*/"
 _ANCHOR_EVERY_FRAMES: Final = 50

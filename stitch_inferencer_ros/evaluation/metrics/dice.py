@@ -10,7 +10,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Mask, Size, size_of
 from stitch_inferencer_ros.core.geometry import centre_of
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
-from stitch_inferencer_ros.inference.segmentation import UNLABELLED
+from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED
 
 BACKGROUND: Final = 0
 _CENTRE_SHARE: Final = 2 / 3  # of the frame's half-axes; the periphery lies outside this ellipse

@@ -6,9 +6,9 @@ import time
 
 from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
-from stitch_inferencer_ros.inference.stereo.rig import Rig
 from stitch_inferencer_ros.io.messages import Message
+from stitch_inferencer_ros.stereo.calibration import read_calibration, rig_from_camera_info
+from stitch_inferencer_ros.stereo.rig import Rig
 
 _PATIENCE_S = 1.0  # for the first camera_info, from the first pair
 

@@ -10,12 +10,12 @@ from stitch_inferencer_ros.core.frames import TISSUE
 from stitch_inferencer_ros.core.targets import Target
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.drawing.overlay import overlay
-from stitch_inferencer_ros.inference.legend import Legend
 from stitch_inferencer_ros.nodes.base.inlet import Inlet
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.interface import MASKED_FRAME, OVERLAY
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched
 from stitch_inferencer_ros.nodes.parts.recent import Recent
+from stitch_inferencer_ros.segmentation.legend import Legend
 
 
 class LiveOverlay:

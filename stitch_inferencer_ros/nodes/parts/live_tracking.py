@@ -6,12 +6,12 @@ from collections.abc import Callable
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target
-from stitch_inferencer_ros.inference.tracking import Tracking, check_box
 from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.items import Stitched, messages
 from stitch_inferencer_ros.nodes.parts.recent import Recent
 from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
+from stitch_inferencer_ros.tracking.target_manager import Tracking, check_box
 
 
 class LiveTracking:

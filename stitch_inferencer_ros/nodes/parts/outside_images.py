@@ -4,10 +4,10 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Mask
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.segmentation import UNLABELLED
 from stitch_inferencer_ros.io.encodings import pixels_of
 from stitch_inferencer_ros.io.images import decode_picture
 from stitch_inferencer_ros.io.messages import Message
+from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED
 
 _JPEG_START = b"\xff\xd8"
 

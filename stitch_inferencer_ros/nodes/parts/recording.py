@@ -11,7 +11,6 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.tracking import check_box
 from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.points import read_points
@@ -19,6 +18,7 @@ from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import EYES, StereoSource, open_stereo_source
 from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, REPLAYED_MASK, Topic
 from stitch_inferencer_ros.nodes.items import messages
+from stitch_inferencer_ros.tracking.target_manager import check_box
 
 
 class Moment(NamedTuple):

@@ -6,11 +6,11 @@ import pytest
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration
-from stitch_inferencer_ros.inference.stereo.partner import find_partner
-from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
 from stitch_inferencer_ros.io.video import VideoFile
 from stitch_inferencer_ros.phantom import RIGHT, StereoPhantom
+from stitch_inferencer_ros.stereo.calibration import read_calibration
+from stitch_inferencer_ros.stereo.rig import Camera, Rig
+from stitch_inferencer_ros.stereo.right_match import find_partner
 from support.stereo import grid_of_points, rig_of, triangulate
 
 MIN_DEPTH_M = 0.015

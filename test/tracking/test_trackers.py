@@ -4,8 +4,8 @@ import pytest
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.trackers import load_tracker
 from stitch_inferencer_ros.phantom import Phantom
+from stitch_inferencer_ros.tracking.trackers import load_tracker
 
 SCENE = Phantom((320, 180), tools=False, scope_radius=1).frame(0).image
 

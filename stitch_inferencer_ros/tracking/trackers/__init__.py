@@ -4,11 +4,11 @@ import pkgutil
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.tracker import Tracker
-from stitch_inferencer_ros.inference.trackers.csrt import CsrtTracker
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.factories import import_factory, names_a_factory
 from stitch_inferencer_ros.runtime.loaded_model import refusing
+from stitch_inferencer_ros.tracking.tracker import Tracker
+from stitch_inferencer_ros.tracking.trackers.csrt import CsrtTracker
 
 # By name, because importing one imports torch.
 ADAPTERS = {

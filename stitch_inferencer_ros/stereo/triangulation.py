@@ -11,8 +11,8 @@ from stitch_inferencer_ros.config.stereo import StereoConfig
 from stitch_inferencer_ros.core.arrays import Image, Points, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetState
-from stitch_inferencer_ros.inference.stereo.partner import find_partner, patch_step_px
-from stitch_inferencer_ros.inference.stereo.rig import Rig
+from stitch_inferencer_ros.stereo.rig import Rig
+from stitch_inferencer_ros.stereo.right_match import find_partner, patch_step_px
 
 MAX_INTERVAL_S = 0.25  # frames further apart say nothing about the present speed
 MIN_DISPARITY_PX = 0.5

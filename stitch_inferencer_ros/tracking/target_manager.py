@@ -13,10 +13,10 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE
 from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target, TargetState
 from stitch_inferencer_ros.core.views import Status, View
-from stitch_inferencer_ros.inference.follower import Follower, Scene, Sighting, Sightings
-from stitch_inferencer_ros.inference.steady_view import SteadyView
-from stitch_inferencer_ros.inference.tissue_tracker import TissueTracker
-from stitch_inferencer_ros.inference.trackers import load_tracker
+from stitch_inferencer_ros.tracking.map_tracker import Follower, Scene, Sighting, Sightings
+from stitch_inferencer_ros.tracking.stabilised_tracker import SteadyView
+from stitch_inferencer_ros.tracking.tissue_tracker import TissueTracker
+from stitch_inferencer_ros.tracking.trackers import load_tracker
 
 _STEADY_MARGIN = 0.25
 

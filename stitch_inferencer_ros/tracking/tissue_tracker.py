@@ -12,7 +12,7 @@ from stitch_inferencer_ros.core.arrays import Array, Matrix, size_of
 from stitch_inferencer_ros.core.geometry import resizing, translation
 from stitch_inferencer_ros.core.imaging import NEUTRAL, eroded, reduced, texture
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.follower import Scene, Sighting, Sightings, moved_box
+from stitch_inferencer_ros.tracking.map_tracker import Scene, Sighting, Sightings, moved_box
 
 # Lengths are in patch pixels, of which a frame's longer side has this many.
 _FRAME_SIDE = 427

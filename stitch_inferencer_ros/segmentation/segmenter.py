@@ -7,8 +7,8 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Mask, size_of
 from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.core.views import View
-from stitch_inferencer_ros.inference.legend import make_legend
 from stitch_inferencer_ros.runtime.model import ImageModel
+from stitch_inferencer_ros.segmentation.legend import make_legend
 
 
 class Segmenter:

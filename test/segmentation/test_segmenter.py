@@ -6,9 +6,9 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.core.geometry import transform, translation
 from stitch_inferencer_ros.core.views import Placement, Status, View
-from stitch_inferencer_ros.inference.segmentation import labels_to_frame
 from stitch_inferencer_ros.phantom import CLASS_NAMES, INSTRUMENT, Phantom, write_segmenter
 from stitch_inferencer_ros.pipeline import Pipeline
+from stitch_inferencer_ros.segmentation.segmenter import labels_to_frame
 
 WIDTH, HEIGHT = 40, 30
 ROI_LABELS = np.random.default_rng(0).integers(200, size=(60, 80), dtype=np.uint8)

@@ -10,7 +10,7 @@ import yaml
 
 from stitch_inferencer_ros.core.arrays import Array, Matrix
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
+from stitch_inferencer_ros.stereo.rig import Camera, Rig
 
 MIN_BASELINE_M = 0.0002
 MAX_BASELINE_M = 0.2

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.stereo.rig import Camera, Rig
+from stitch_inferencer_ros.stereo.rig import Camera, Rig
 from support.stereo import triangulate
 
 MATRIX = np.array([[500.0, 0, 310], [0, 505, 245], [0, 0, 1]])

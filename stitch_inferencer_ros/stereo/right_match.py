@@ -10,7 +10,7 @@ from stitch_inferencer_ros.core.arrays import Array, Image, Points, Size, size_o
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.geometry import centre_of, transform, translation
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.stereo.rig import RectifiedEye, Rig
+from stitch_inferencer_ros.stereo.rig import RectifiedEye, Rig
 
 ROWS = 512
 

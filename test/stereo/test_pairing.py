@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stitch_inferencer_ros.inference.stereo.pairing import MAX_WAITING, Pairer
+from stitch_inferencer_ros.stereo.pairing import MAX_WAITING, Pairer
 
 MS = 1_000_000
 

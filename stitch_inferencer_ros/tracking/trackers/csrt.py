@@ -8,7 +8,7 @@ from stitch_inferencer_ros.core.arrays import Image, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
+from stitch_inferencer_ros.tracking.tracker import Tracker, Tracks
 
 POINT_WINDOW = 0.08  # a point is followed by a square of this share of the image's shorter side
 MIN_WINDOW_PX = 16

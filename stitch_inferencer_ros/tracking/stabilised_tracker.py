@@ -9,8 +9,8 @@ from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import is_distorted, translation
 from stitch_inferencer_ros.core.imaging import eroded
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.follower import Scene, Sighting, Sightings, moved_box
-from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
+from stitch_inferencer_ros.tracking.map_tracker import Scene, Sighting, Sightings, moved_box
+from stitch_inferencer_ros.tracking.tracker import Tracker, Tracks
 
 _EDGE_PX = 16  # a tracker gets no target closer than this to the edge of a picture with a margin
 

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.stereo.calibration import read_calibration, rig_from_camera_info
 from stitch_inferencer_ros.phantom import StereoPhantom
+from stitch_inferencer_ros.stereo.calibration import read_calibration, rig_from_camera_info
 from support.stereo import camera_infos
 
 PHANTOM = StereoPhantom((320, 240))

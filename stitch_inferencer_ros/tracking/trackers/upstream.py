@@ -13,8 +13,8 @@ from stitch_inferencer_ros.config.tracking import TrackingConfig
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.tracker import Tracks
 from stitch_inferencer_ros.runtime.loaded_model import refusing
+from stitch_inferencer_ros.tracking.tracker import Tracks
 
 
 def import_upstream(module: str, config: TrackingConfig, repository: str) -> ModuleType:

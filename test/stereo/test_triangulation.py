@@ -5,8 +5,8 @@ import pytest
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Target, TargetState
-from stitch_inferencer_ros.inference.stereo.triangulation import EyeFrame, Triangulator
 from stitch_inferencer_ros.phantom import LEFT, RIGHT, StereoPhantom
+from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
 from support.stereo import grid_of_points, rig_of
 
 VISIBLE, OCCLUDED, OUT_OF_VIEW, LOST = TargetState

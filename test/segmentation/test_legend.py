@@ -2,7 +2,7 @@ import pytest
 
 from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.inference.legend import make_legend
+from stitch_inferencer_ros.segmentation.legend import make_legend
 
 STATED = {"class_names": ["other", "liver"], "class_colours": [[1, 2, 3], "#ff8000"]}
 

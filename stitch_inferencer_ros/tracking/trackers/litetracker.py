@@ -7,17 +7,17 @@ import torch
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.inference.tracker import Tracker, Tracks
-from stitch_inferencer_ros.inference.trackers.cotracker3 import WEIGHTS
-from stitch_inferencer_ros.inference.trackers.upstream import (
+from stitch_inferencer_ros.runtime.devices import torch_device
+from stitch_inferencer_ros.runtime.loaded_model import refusing
+from stitch_inferencer_ros.tracking.tracker import Tracker, Tracks
+from stitch_inferencer_ros.tracking.trackers.cotracker3 import WEIGHTS
+from stitch_inferencer_ros.tracking.trackers.upstream import (
     as_batch,
     as_queries,
     as_tracks,
     import_upstream,
     weights_file,
 )
-from stitch_inferencer_ros.runtime.devices import torch_device
-from stitch_inferencer_ros.runtime.loaded_model import refusing
 
 
 class LiteTracker(Tracker):

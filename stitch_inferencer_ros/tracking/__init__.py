@@ -1,0 +1,1 @@
+"""Targets, and the trackers that follow them on the ROI."""
