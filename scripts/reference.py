@@ -9,8 +9,8 @@ from pydantic.fields import FieldInfo
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import SETTINGS, settings_of
 from stitch_inferencer_ros.config.section import ADJUSTABLE
-from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
-from stitch_inferencer_ros.nodes.graph import NODES
+from stitch_inferencer_ros.nodes.bringup.arguments import ARGUMENTS
+from stitch_inferencer_ros.nodes.bringup.graph import NODES
 from stitch_inferencer_ros.nodes.host import node_class
 from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS, Service, Topic
 

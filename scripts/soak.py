@@ -13,8 +13,8 @@ import typer
 from stitch_inferencer_ros.cli.options import SetOption, make_config
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE
 from stitch_inferencer_ros.evaluation.benchmark.workload import Clip, Eyes, Workload
-from stitch_inferencer_ros.nodes.benchmark import Stopwatch
-from stitch_inferencer_ros.nodes.client import Client, private_graph
+from stitch_inferencer_ros.nodes.clients.benchmark import Stopwatch
+from stitch_inferencer_ros.nodes.clients.client import Client, private_graph
 from stitch_inferencer_ros.nodes.interface import CLEAR_TARGETS, OVERLAY, PANORAMA
 from stitch_inferencer_ros.phantom import write_segmenter
 

@@ -12,7 +12,7 @@ from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.core.share import share_folder
 from stitch_inferencer_ros.core.targets import TargetState
 from stitch_inferencer_ros.core.views import Status
-from stitch_inferencer_ros.nodes.graph import describe_graph
+from stitch_inferencer_ros.nodes.bringup.graph import describe_graph
 
 SHARE = share_folder()
 each_parameter_file = pytest.mark.parametrize("name", ["default", "paper", "dvrk", "surgt"])

@@ -27,7 +27,7 @@ from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import MAX_PIXELS
 from stitch_inferencer_ros.io.naming import naming
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 
 if TYPE_CHECKING:
     from stitch_inferencer_ros.evaluation.benchmark.figures import Figures
@@ -96,7 +96,7 @@ def _measure(config: Config, workload: "Workload", mode: str, rate_hz: float) ->
             return bench_offline(config, workload)
         if reason := why_no_ros():
             raise InputError(f"--live: {reason}")
-        from stitch_inferencer_ros.nodes.benchmark import bench_live
+        from stitch_inferencer_ros.nodes.clients.benchmark import bench_live
 
         return bench_live(config, workload, rate_hz, one_process=mode == "one_process")
 

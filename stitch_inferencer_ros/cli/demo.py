@@ -9,7 +9,7 @@ from stitch_inferencer_ros.cli.options import OverwriteOption
 from stitch_inferencer_ros.cli.progress import with_progress
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.naming import naming
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 
 PANORAMA, VIDEO = "panorama.png", "side_by_side.mp4"
 

@@ -9,7 +9,7 @@ from typer import Option
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.doctor import software, transport
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 
 _COLOURS = {Level.OK: "green", Level.NOTE: "blue", Level.WARN: "yellow", Level.FAIL: "red"}
 

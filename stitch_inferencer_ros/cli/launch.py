@@ -7,10 +7,10 @@ import typer
 
 from stitch_inferencer_ros.config.loading import load_config, parse_assignments
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
-from stitch_inferencer_ros.nodes.availability import why_no_ros
-from stitch_inferencer_ros.nodes.graph import describe_graph
-from stitch_inferencer_ros.nodes.launcher import Launcher
+from stitch_inferencer_ros.nodes.bringup.arguments import ARGUMENTS
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.graph import describe_graph
+from stitch_inferencer_ros.nodes.bringup.launcher import Launcher
 
 
 def launch(

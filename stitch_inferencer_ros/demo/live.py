@@ -11,7 +11,7 @@ from stitch_inferencer_ros.demo.player import Answer
 from stitch_inferencer_ros.io.encodings import pixels_of
 from stitch_inferencer_ros.io.images import read_image
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
-from stitch_inferencer_ros.nodes.client import Client
+from stitch_inferencer_ros.nodes.clients.client import Client
 from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, SAVE_PANORAMA, TARGETS, TARGETS_3D, Topic
 
 

@@ -28,7 +28,7 @@ def open_player(scene: Scene, *, live: bool, masks_given: bool) -> Iterator[Play
             yield OfflinePlayer(config, stereo=stereo, masks_given=masks_given)
             return
         from stitch_inferencer_ros.demo.live import LivePlayer
-        from stitch_inferencer_ros.nodes.client import private_graph
+        from stitch_inferencer_ros.nodes.clients.client import private_graph
 
         with private_graph(config, stereo=stereo, masks_given=masks_given) as client:
             yield LivePlayer(client)

@@ -10,8 +10,8 @@ from stitch_inferencer_ros.core.arrays import Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.doctor.finding import Finding, Level
 from stitch_inferencer_ros.io.encodings import Decoder
-from stitch_inferencer_ros.nodes.camera_probe import LISTEN_S, Heard, listen_to
-from stitch_inferencer_ros.nodes.dds import shipped_profile
+from stitch_inferencer_ros.nodes.bringup.dds import shipped_profile
+from stitch_inferencer_ros.nodes.clients.camera_probe import LISTEN_S, Heard, listen_to
 from stitch_inferencer_ros.stereo.calibration import rig_from_camera_info
 
 _MIN_RATE_HZ = 10

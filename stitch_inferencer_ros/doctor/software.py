@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 
 _COMPILED_LIBRARIES = ("numpy", "cv2", "onnxruntime", "av")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.nodes.dds import PROFILE_VARIABLES, shipped_profile
+from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile
 
 MIB = 2**20
 _MIN_SEGMENT_BYTES = 32 * MIB  # one 1080p frame's outputs

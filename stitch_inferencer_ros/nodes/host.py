@@ -11,7 +11,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
 from stitch_inferencer_ros.nodes.base.node import BaseNode
-from stitch_inferencer_ros.nodes.exit_status import FAULT
+from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
 
 _GRACE_S = 4.0
 

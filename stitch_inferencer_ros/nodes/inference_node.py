@@ -13,13 +13,12 @@ from stitch_inferencer_ros.nodes import interface
 from stitch_inferencer_ros.nodes.base.health import WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
+from stitch_inferencer_ros.nodes.external import OutsideModel, labels_of
 from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, ROI_LABELS, TARGETS, VIEW
 from stitch_inferencer_ros.nodes.items import Picture, Stitched
-from stitch_inferencer_ros.nodes.parts.live_overlay import LiveOverlay
-from stitch_inferencer_ros.nodes.parts.live_tracking import LiveTracking
-from stitch_inferencer_ros.nodes.parts.outside_images import labels_of
-from stitch_inferencer_ros.nodes.parts.outside_model import OutsideModel
-from stitch_inferencer_ros.nodes.parts.recent import Recent, stamped
+from stitch_inferencer_ros.nodes.overlay import LiveOverlay
+from stitch_inferencer_ros.nodes.sync import Recent, stamped
+from stitch_inferencer_ros.nodes.targets import LiveTracking
 from stitch_inferencer_ros.segmentation.legend import Legend, make_legend
 from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter, labels_to_frame
 

@@ -7,9 +7,9 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.launch_description import LaunchDescription
 from launch_ros.actions import Node
 
-from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
-from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, RESPAWN_DELAY_S
-from stitch_inferencer_ros.nodes.graph import Process, describe_graph
+from stitch_inferencer_ros.nodes.bringup.arguments import ARGUMENTS
+from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE, RESPAWN_DELAY_S
+from stitch_inferencer_ros.nodes.bringup.graph import Process, describe_graph
 
 
 def launch_description(kind: str) -> LaunchDescription:

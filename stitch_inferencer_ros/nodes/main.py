@@ -6,9 +6,9 @@ import sys
 from queue import SimpleQueue
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.nodes.dds import dds_environment
-from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE
-from stitch_inferencer_ros.nodes.graph import NODES
+from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
+from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE
+from stitch_inferencer_ros.nodes.bringup.graph import NODES
 
 
 def main(executable: str = "one_process") -> None:

@@ -13,10 +13,10 @@ from stitch_inferencer_ros.io.framing import cut
 from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
+from stitch_inferencer_ros.nodes.external import tool_mask_of
 from stitch_inferencer_ros.nodes.interface import IMAGE, MASK, MASKED_FRAME, TOOL_MASK
 from stitch_inferencer_ros.nodes.items import Masked, Picture
-from stitch_inferencer_ros.nodes.parts.outside_images import tool_mask_of
-from stitch_inferencer_ros.nodes.parts.recent import StampJoin
+from stitch_inferencer_ros.nodes.sync import StampJoin
 
 _FRAMES, _MASKS = 0, 1
 

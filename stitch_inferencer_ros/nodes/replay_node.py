@@ -6,8 +6,8 @@ import time
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import BaseNode
-from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, FAULT
-from stitch_inferencer_ros.nodes.graph import NODES
+from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE, FAULT
+from stitch_inferencer_ros.nodes.bringup.graph import NODES
 from stitch_inferencer_ros.nodes.interface import (
     CAMERA_INFO,
     MASKED_FRAME,
@@ -17,8 +17,8 @@ from stitch_inferencer_ros.nodes.interface import (
     VIEW,
     Topic,
 )
-from stitch_inferencer_ros.nodes.parts.clients import TargetClient
-from stitch_inferencer_ros.nodes.parts.recording import Moment, Recording
+from stitch_inferencer_ros.nodes.recording import Moment, Recording
+from stitch_inferencer_ros.nodes.target_client import TargetClient
 
 _POLL_S = 0.1
 _SETTLE_S = 1.0  # for subscribers to discover the graph before the first frame, and to receive the last

@@ -8,7 +8,9 @@ from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
-from stitch_inferencer_ros.nodes.graph import EYES
+from stitch_inferencer_ros.nodes.bringup.graph import EYES
+from stitch_inferencer_ros.nodes.calibration import LiveCalibration
+from stitch_inferencer_ros.nodes.eye_pairs import Eye, EyePairs
 from stitch_inferencer_ros.nodes.interface import (
     ADD_TARGET,
     CAMERA_INFO,
@@ -21,12 +23,10 @@ from stitch_inferencer_ros.nodes.interface import (
     Service,
 )
 from stitch_inferencer_ros.nodes.items import Picture, messages
-from stitch_inferencer_ros.nodes.parts.clients import TargetClient
-from stitch_inferencer_ros.nodes.parts.eye_pairs import Eye, EyePairs
-from stitch_inferencer_ros.nodes.parts.live_calibration import LiveCalibration
-from stitch_inferencer_ros.nodes.parts.markers import markers_of
-from stitch_inferencer_ros.nodes.parts.partners import Partners
-from stitch_inferencer_ros.nodes.parts.watchdog import Watchdog
+from stitch_inferencer_ros.nodes.markers import markers_of
+from stitch_inferencer_ros.nodes.right_matches import Partners
+from stitch_inferencer_ros.nodes.target_client import TargetClient
+from stitch_inferencer_ros.nodes.targets import Watchdog
 from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
 
 

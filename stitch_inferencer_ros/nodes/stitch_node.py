@@ -24,7 +24,7 @@ from stitch_inferencer_ros.nodes.interface import (
     VIEW,
 )
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched, messages
-from stitch_inferencer_ros.nodes.parts.panorama_files import panorama_file, save_panorama
+from stitch_inferencer_ros.nodes.panorama_files import panorama_file, save_panorama
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Workload
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 from support.command import COMMAND, command
 
 SMALL = ["--size", "240x180", "--frames", "8", "--targets", "2", "--masks-given"]

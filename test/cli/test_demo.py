@@ -6,7 +6,7 @@ import av
 import pytest
 
 from stitch_inferencer_ros.io.images import read_image
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 from support.command import COMMAND, command
 
 needs_ros = pytest.mark.skipif(bool(why_no_ros()), reason=why_no_ros())

@@ -4,7 +4,7 @@ import pytest
 
 from stitch_inferencer_ros.doctor.finding import Level
 from stitch_inferencer_ros.doctor.transport import MIB, check_shared_memory
-from stitch_inferencer_ros.nodes.dds import PROFILE_VARIABLES, shipped_profile
+from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile
 from support.command import command
 
 

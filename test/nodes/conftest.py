@@ -1,6 +1,6 @@
 import pytest
 
-from stitch_inferencer_ros.nodes.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 from stitch_inferencer_ros.phantom import Phantom, write_segmenter
 
 collect_ignore_glob = ["test_live_*.py"] if why_no_ros() else []

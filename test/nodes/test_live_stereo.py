@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from stitch_inferencer_ros.msg import Target3D, Targets, Targets3D
-from stitch_inferencer_ros.nodes.parts.eye_pairs import Order
+from stitch_inferencer_ros.nodes.eye_pairs import Order
 from stitch_inferencer_ros.phantom import LEFT, RIGHT, StereoPhantom
 from stitch_inferencer_ros.srv import RemoveTarget
 from support.ros import FRAME_NS, NO_NETWORKS, PATIENT, Graph, image_message, stamp_of, wait_for

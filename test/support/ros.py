@@ -22,7 +22,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from stitch_inferencer_ros.msg import Homography, Targets
-from stitch_inferencer_ros.nodes.dds import dds_environment
+from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 from stitch_inferencer_ros.srv import AddTarget
 
 DEADLINE_S = 90

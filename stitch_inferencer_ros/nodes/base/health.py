@@ -14,7 +14,7 @@ from rclpy.impl.rcutils_logger import RcutilsLogger
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
-from stitch_inferencer_ros.nodes.exit_status import FAULT
+from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 

@@ -18,7 +18,7 @@ from stitch_inferencer_ros.nodes.base.outlet import Outlet
 from stitch_inferencer_ros.nodes.base.parameters import Parameters
 from stitch_inferencer_ros.nodes.base.requests import serve
 from stitch_inferencer_ros.nodes.base.worker import Worker
-from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, FAULT
+from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, FAULT
 from stitch_inferencer_ros.nodes.interface import Service, Topic
 from stitch_inferencer_ros.runtime.threads import limit_threads
 

@@ -5,10 +5,10 @@ import pytest
 
 from stitch_inferencer_ros.config.loading import SETTINGS
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.nodes.arguments import ARGUMENTS
-from stitch_inferencer_ros.nodes.availability import why_no_ros
-from stitch_inferencer_ros.nodes.dds import PROFILE_VARIABLES, shipped_profile
-from stitch_inferencer_ros.nodes.graph import describe_graph
+from stitch_inferencer_ros.nodes.bringup.arguments import ARGUMENTS
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile
+from stitch_inferencer_ros.nodes.bringup.graph import describe_graph
 
 
 def nodes_of(kind, **arguments):
@@ -117,5 +117,5 @@ def test_an_unknown_setting_is_one_message_before_anything_starts():
 
 def test_the_graph_needs_nothing_that_a_robots_system_python_lacks():
     hide = "import sys; sys.modules.update(dict.fromkeys(['pydantic', 'numpy', 'cv2', 'rclpy']))"
-    describe = "from stitch_inferencer_ros.nodes.graph import describe_graph; describe_graph('stereo', {})"
+    describe = "from stitch_inferencer_ros.nodes.bringup.graph import describe_graph; describe_graph('stereo', {})"
     subprocess.run([sys.executable, "-c", f"{hide}; {describe}"], check=True)

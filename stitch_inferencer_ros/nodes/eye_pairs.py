@@ -10,7 +10,7 @@ from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.meter import Meter
 from stitch_inferencer_ros.nodes.items import Picture
-from stitch_inferencer_ros.nodes.parts.recent import StampJoin
+from stitch_inferencer_ros.nodes.sync import StampJoin
 from stitch_inferencer_ros.stereo.pairing import Pairer
 
 _TARGETS, _PICTURES = 0, 1

@@ -9,7 +9,7 @@ from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE, Figures, Spread, WarmUp
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Eyes, Workload
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
-from stitch_inferencer_ros.nodes.client import PATIENCE_S, Client, private_graph
+from stitch_inferencer_ros.nodes.clients.client import PATIENCE_S, Client, private_graph
 from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS, HOMOGRAPHY, TARGETS, TARGETS_3D
 
 _SETTLE_S: Final = 1.5  # for the last results, and for diagnostics that include them

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.nodes.arguments import is_true, split_arguments
-from stitch_inferencer_ros.nodes.config_file import ConfigFile
-from stitch_inferencer_ros.nodes.dds import dds_environment
+from stitch_inferencer_ros.nodes.bringup.arguments import is_true, split_arguments
+from stitch_inferencer_ros.nodes.bringup.config_file import ConfigFile
+from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 
 NODES = ("mask_node", "stitch_node", "inference_node", "stereo_node", "replay_node")
 EYES = ("left", "right")

@@ -14,7 +14,7 @@ from stitch_inferencer_ros.nodes.base.inlet import Inlet
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.interface import MASKED_FRAME, OVERLAY
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched
-from stitch_inferencer_ros.nodes.parts.recent import Recent
+from stitch_inferencer_ros.nodes.sync import Recent
 from stitch_inferencer_ros.segmentation.legend import Legend
 
 

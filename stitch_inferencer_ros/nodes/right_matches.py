@@ -8,8 +8,8 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target, TargetState
 from stitch_inferencer_ros.io.messages import targets_of
 from stitch_inferencer_ros.nodes.base.health import WARN, Health
-from stitch_inferencer_ros.nodes.parts.clients import TargetClient
-from stitch_inferencer_ros.nodes.parts.eye_pairs import Eye
+from stitch_inferencer_ros.nodes.eye_pairs import Eye
+from stitch_inferencer_ros.nodes.target_client import TargetClient
 from stitch_inferencer_ros.stereo.rig import Rig
 from stitch_inferencer_ros.stereo.right_match import find_partner
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES

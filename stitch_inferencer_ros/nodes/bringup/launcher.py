@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import Self
 
-from stitch_inferencer_ros.nodes.exit_status import BAD_INPUT, DONE, FAULT, RESPAWN_DELAY_S
-from stitch_inferencer_ros.nodes.graph import Process
+from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE, FAULT, RESPAWN_DELAY_S
+from stitch_inferencer_ros.nodes.bringup.graph import Process
 
 _GRACE_S = 10.0
 

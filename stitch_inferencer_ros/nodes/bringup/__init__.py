@@ -1,0 +1,1 @@
+"""Which nodes start, and how. Nothing here needs rclpy."""

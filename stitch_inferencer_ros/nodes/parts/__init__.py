@@ -1,1 +1,0 @@
-"""What single nodes need beyond their stage, because their input is live."""
