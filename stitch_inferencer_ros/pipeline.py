@@ -18,7 +18,7 @@ from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter
-from stitch_inferencer_ros.tracking.target_manager import Tracking
+from stitch_inferencer_ros.tracking.target_manager import TargetManager
 
 
 class Pipeline:
@@ -30,7 +30,7 @@ class Pipeline:
         self._masker = Masker(config, masks_given=masks_given)
         self._stitcher = Stitcher(config)
         self._segmenter = Segmenter(config) if config.segmentation.model else None
-        self._tracking = Tracking(config)
+        self._target_manager = TargetManager(config)
         self._answers: list[FrameTargets] = []
 
     def process(self, frame: Frame | Image) -> Result:
@@ -38,14 +38,14 @@ class Pipeline:
         frame = _checked(frame)
         stage_ms: dict[str, float] = {}
         with _timed(stage_ms, "mask"):
-            self._stitcher.look_ahead(frame.image)
+            self._stitcher.prefetch(frame.image)
             mask = self._masker(frame.image, frame.tool_mask)
         with _timed(stage_ms, "stitch"):
             view, tool_free = self._stitcher.add(frame.image, mask, frame.stamp_ns)
         with _timed(stage_ms, "segment"):
             labels = self._segmenter(view) if self._segmenter else None
         with _timed(stage_ms, "track"):
-            self._answers = self._tracking.update(view)
+            self._answers = self._target_manager.update(view)
         targets = next((a.targets for a in self._answers if a.sequence == view.placement.sequence), ())
         return Result(frame, view, tool_free, labels, targets, stage_ms)
 
@@ -55,7 +55,7 @@ class Pipeline:
         for frame in frames:
             waiting.append(self.process(frame))
             yield from _answered(waiting, self._answers)
-        yield from _answered(waiting, self._tracking.flush())
+        yield from _answered(waiting, self._target_manager.flush())
 
     def add_target(
         self,
@@ -69,15 +69,15 @@ class Pipeline:
     ) -> int:
         """Track a point or box, centred on (x, y) of `view`: by default the latest frame, or the first to come."""
         self._stitcher.prepare_for_tracking()
-        return self._tracking.add(Box(x, y, width, height), view, target_id)
+        return self._target_manager.add(Box(x, y, width, height), view, target_id)
 
     def remove_target(self, target_id: int) -> None:
-        self._tracking.remove(target_id)
+        self._target_manager.remove(target_id)
 
     def reset(self) -> None:
         """Forget the map: the next frame starts a new epoch."""
         self._stitcher.reset()
-        self._tracking.lose_all()
+        self._target_manager.lose_all()
 
     def panorama(self, reduced: bool = False) -> Image | None:
         """The stitched region at the canvas's resolution or as it is published; None while there is none."""
@@ -94,7 +94,7 @@ class Pipeline:
     @property
     def backends(self) -> dict[str, str]:
         """What really runs each part, and on which device."""
-        stages = (self._masker, self._stitcher, self._segmenter, self._tracking)
+        stages = (self._masker, self._stitcher, self._segmenter, self._target_manager)
         return {part: backend for stage in stages if stage for part, backend in stage.backends.items()}
 
 

@@ -16,7 +16,7 @@ from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetStat
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.stereo.calibration import read_calibration
 from stitch_inferencer_ros.stereo.rig import Rig
-from stitch_inferencer_ros.stereo.right_match import find_partner
+from stitch_inferencer_ros.stereo.right_match import find_right_match
 from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
 
 Pair: TypeAlias = tuple[Frame | None, Frame | None]
@@ -46,7 +46,7 @@ class StereoPipeline:
         self.right = Pipeline(config, masks_given=masks_given)
         self._size_reported = False
         self._triangulator = Triangulator(rig, config.stereo) if rig else None
-        self._partner_ids: dict[int, int] = {}  # by left id; a partner that is found again needs a new one
+        self._right_match_ids: dict[int, int] = {}  # by left id; a partner that is found again needs a new one
         self._right_epoch = 0
         self._retry_at: dict[int, int] = {}
 
@@ -57,8 +57,8 @@ class StereoPipeline:
     def remove_target(self, target_id: int) -> None:
         self.left.remove_target(target_id)
         self._retry_at.pop(target_id, None)
-        if target_id in self._partner_ids:
-            self.right.remove_target(self._partner_ids.pop(target_id))
+        if target_id in self._right_match_ids:
+            self.right.remove_target(self._right_match_ids.pop(target_id))
 
     def process(self, left: Frame | None, right: Frame | None) -> StereoResult:
         """A tracker that answers in batches leaves the targets empty here; `stream` waits for it."""
@@ -84,37 +84,37 @@ class StereoPipeline:
                 logger.error("%s; going on in 2D", error)
             self._size_reported = True
             return StereoResult(left, right)
-        partners = [
-            self._add_partner(rig, target, left, right) for target in left.targets if self._is_due(target, left)
+        right_matches = [
+            self._add_right_match(rig, target, left, right) for target in left.targets if self._is_due(target, left)
         ]
-        right = replace(right, targets=(*right.targets, *filter(None, partners)))
+        right = replace(right, targets=(*right.targets, *filter(None, right_matches)))
         eyes = [EyeFrame(eye.frame.stamp_ns, eye.tool_free, eye.targets) for eye in (left, right)]
         return StereoResult(left, right, self._triangulator(*eyes))
 
     def _under_left_ids(self, right: Result) -> Result:
-        """Partners whose map is gone are dropped, so that they are looked for again."""
+        """RightMatches whose map is gone are dropped, so that they are looked for again."""
         if self.config.stitch and right.view.placement.epoch != self._right_epoch:
             self._right_epoch = right.view.placement.epoch
-            while self._partner_ids:
-                self.right.remove_target(self._partner_ids.popitem()[1])
-        left_ids = {right_id: left_id for left_id, right_id in self._partner_ids.items()}
+            while self._right_match_ids:
+                self.right.remove_target(self._right_match_ids.popitem()[1])
+        left_ids = {right_id: left_id for left_id, right_id in self._right_match_ids.items()}
         return replace(right, targets=tuple(replace(t, id=left_ids[t.id]) for t in right.targets if t.id in left_ids))
 
     def _is_due(self, target: Target, left: Result) -> bool:
-        searchable = target.state == TargetState.VISIBLE and target.id not in self._partner_ids
+        searchable = target.state == TargetState.VISIBLE and target.id not in self._right_match_ids
         return searchable and left.view.placement.sequence >= self._retry_at.get(target.id, 0)
 
-    def _add_partner(self, rig: Rig, target: Target, left: Result, right: Result) -> Target | None:
+    def _add_right_match(self, rig: Rig, target: Target, left: Result, right: Result) -> Target | None:
         box = Box(target.x, target.y, target.width, target.height)
         try:
-            partner = find_partner(rig, left.tool_free, right.tool_free, box, self.config.stereo.min_depth_m)
-            self._partner_ids[target.id] = self.right.add_target(*partner, view=right.view)
+            right_match = find_right_match(rig, left.tool_free, right.tool_free, box, self.config.stereo.min_depth_m)
+            self._right_match_ids[target.id] = self.right.add_target(*right_match, view=right.view)
         except InputError as error:
             if target.id not in self._retry_at:
                 logger.warning("target %d has no 3D position yet: %s", target.id, error)
             self._retry_at[target.id] = left.view.placement.sequence + RETRY_FRAMES
             return None
-        return replace(target, x=partner.x, y=partner.y)
+        return replace(target, x=right_match.x, y=right_match.y)
 
 
 def _copies(pairs: Iterable[Pair], count: int) -> list[Iterator[Pair]]:

@@ -68,14 +68,14 @@ def test_without_a_usable_calibration_2d_goes_on(pairs, rig, caplog):
     assert caplog.text.count("made for 320 x 240") == (1 if rig else 0)
 
 
-def test_a_frame_without_a_partner_is_still_processed(pairs):
+def test_a_frame_without_a_right_match_is_still_processed(pairs):
     stream = [pairs[0], (pairs[1][0], None), (None, pairs[2][1]), pairs[3]]
     results = list(tracking_one(rig=rig_of(PHANTOM)).stream(stream))
     assert [(r.left and r.left.frame, r.right and r.right.frame) for r in results] == stream
     assert [len(result.targets_3d) for result in results] == [1, 0, 0, 1]
 
 
-def test_a_partner_that_is_hidden_at_first_is_found_later(pairs, caplog):
+def test_a_right_match_that_is_hidden_at_first_is_found_later(pairs, caplog):
     left, right = pairs[0]
     x, y = PHANTOM.track(POINTS, 0, eye=RIGHT)[7].astype(int)
     tool_mask = np.zeros_like(right.tool_mask)
@@ -88,7 +88,7 @@ def test_a_partner_that_is_hidden_at_first_is_found_later(pairs, caplog):
     assert caplog.text.count("target 1 has no 3D position yet") == 1
 
 
-def test_a_partner_is_found_again_after_the_right_eye_lost_its_map(pairs):
+def test_a_right_match_is_found_again_after_the_right_eye_lost_its_map(pairs):
     pipeline = tracking_one(rig=rig_of(PHANTOM))
     pipeline.process(*pairs[0])
     pipeline.right.reset()

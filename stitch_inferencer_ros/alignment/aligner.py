@@ -19,7 +19,7 @@ class Alignment:
 class Aligner(Protocol[Features]):
     backends: dict[str, str]
 
-    def look_ahead(self, image: Image) -> None:
+    def prefetch(self, image: Image) -> None:
         """Start whatever needs no mask, so that it can run beside the mask networks. Calling it is optional."""
 
     def describe(self, image: Image, tissue: Mask) -> Features:

@@ -80,7 +80,7 @@ class FlowAligner:
         self.backends = {"aligner": "opencv on cpu"}
         self._side_px = config.align.working_side_px
 
-    def look_ahead(self, image: Image) -> None:
+    def prefetch(self, image: Image) -> None:
         """Everything here needs the mask."""
 
     def describe(self, image: Image, tissue: Mask) -> TexturedFrame:

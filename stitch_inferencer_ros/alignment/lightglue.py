@@ -35,8 +35,8 @@ class LightGlueAligner:
         self._verify_always = config.align.max_keyframes > 0
         self.backends = {"aligner": f"ALIKED and LightGlue, {self._matcher.backend}"}
 
-    def look_ahead(self, image: Image) -> None:
-        self._matcher.look_ahead(image)
+    def prefetch(self, image: Image) -> None:
+        self._matcher.prefetch(image)
 
     def describe(self, image: Image, tissue: Mask) -> "Keypoints":
         return self._matcher.find(image, tissue)

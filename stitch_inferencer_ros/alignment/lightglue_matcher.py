@@ -17,7 +17,7 @@ from stitch_inferencer_ros.alignment.lightglue_network import (
 )
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, size_of
-from stitch_inferencer_ros.runtime.lane import Lane
+from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 from stitch_inferencer_ros.runtime.static_network import StaticNetwork, describe_backend, network_dtype
 
 MIN_SIDE_PX = 8
@@ -60,20 +60,20 @@ class KeypointMatcher:
         self._min_confidence = glue.conf.filter_threshold
         self._sure_enough = glue.conf.depth_confidence
         self._row_counts = _row_counts(max_keypoints, device, runtime)
-        self._lane = Lane(device)
+        self._stream = DeviceStream(device)
         self._started: tuple[Tensor, Callable[[], list[Array]], Tensor] | None = None
         self.backend = describe_backend(device, runtime)
         if device.type == "cuda":
             self._prepare_stages()
 
-    def look_ahead(self, image: Image) -> None:
-        if self._lane.device.type == "cuda" and min(size_of(image)) >= MIN_SIDE_PX:
-            with self._lane.active():
+    def prefetch(self, image: Image) -> None:
+        if self._stream.device.type == "cuda" and min(size_of(image)) >= MIN_SIDE_PX:
+            with self._stream.active():
                 self._start_detecting(image)
 
     def find(self, image: Image, tissue: Mask) -> Keypoints:
         """The keypoints that lie where `tissue` is non-zero."""
-        with self._lane.active():
+        with self._stream.active():
             if min(size_of(image)) < MIN_SIDE_PX:
                 return Keypoints(np.empty((0, 2)), torch.empty(0, TABLE_WIDTH), size_of(image))
             wait, table = self._start_detecting(image)
@@ -82,19 +82,19 @@ class KeypointMatcher:
             kept = np.flatnonzero((candidates[:, 2] > 0) & (tissue[y, x] > 0))
             rows = np.full(self._row_counts[-1], len(candidates))
             rows[: len(kept)] = kept
-            table = table.index_select(0, self._lane.upload(rows))
+            table = table.index_select(0, self._stream.upload(rows))
         return Keypoints(candidates[kept, :2].astype(float), table, size_of(image))
 
     def match(self, source: Keypoints, target: Keypoints) -> Matches:
         """Both must hold at least one keypoint."""
         needed = max(len(source.points), len(target.points))
         rows = next(count for count in self._row_counts if count >= needed)
-        with self._lane.active():
+        with self._stream.active():
             tables = torch.stack([source.table[:rows], target.table[:rows]])
             carried: list[Tensor] = []
             for stage in self._stages:
                 tokens, *answer = stage(tables, *carried)
-                partners, confidence, sure_share = self._lane.download(*answer)
+                partners, confidence, sure_share = self._stream.download(*answer)
                 if sure_share[0] > self._sure_enough:
                     break
                 carried = [tokens]
@@ -102,17 +102,17 @@ class KeypointMatcher:
         return Matches(source.points[kept], target.points[partners[kept]], confidence[kept].astype(float))
 
     def _start_detecting(self, image: Image) -> tuple[Callable[[], list[Array]], Tensor]:
-        pixels = self._lane.upload_frame(image)
+        pixels = self._stream.upload_frame(image)
         if self._started is None or self._started[0] is not pixels:
             candidates, table = self._detect(pixels)
-            self._started = pixels, self._lane.start_download(candidates), table
+            self._started = pixels, self._stream.start_download(candidates), table
         return self._started[1:]
 
     def _prepare_stages(self) -> None:
         """Now, so that no frame has to wait for it."""
-        with self._lane.active():
+        with self._stream.active():
             for rows in self._row_counts:
-                tables = torch.ones(2, rows, TABLE_WIDTH, device=self._lane.device)
+                tables = torch.ones(2, rows, TABLE_WIDTH, device=self._stream.device)
                 carried: list[Tensor] = []
                 for stage in self._stages:
                     carried = [stage(tables, *carried)[0]]

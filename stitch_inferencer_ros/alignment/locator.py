@@ -36,7 +36,7 @@ class Locator:
         self._searches = 0
 
     @property
-    def has_foothold(self) -> bool:
+    def is_confirmed(self) -> bool:
         """Whether a second frame has been placed. Until then, the first may have shown nothing but noise or blur."""
         return self._now > 0
 

@@ -23,7 +23,7 @@ from stitch_inferencer_ros.cli.progress import with_progress
 
 if TYPE_CHECKING:
     from stitch_inferencer_ros.evaluation.report.report import Report
-    from stitch_inferencer_ros.evaluation.study import Shot, Trial
+    from stitch_inferencer_ros.evaluation.study import DatasetItem, Trial
 
 
 def evaluate(
@@ -75,9 +75,9 @@ def evaluate(
     options = DataOptions(topic, masks, labels, points, tool_names, videos, fold, anchors)
     study = open_study(data, config, options)
 
-    def watch(trial: "Trial", shots: Iterable["Shot"]) -> Iterable["Shot"]:
+    def watch(trial: "Trial", items: Iterable["DatasetItem"]) -> Iterable["DatasetItem"]:
         print(f"{study.trials.index(trial) + 1}/{len(study.trials)} {trial.name}", flush=True)
-        return with_progress(shots, trial.count, "Frames")
+        return with_progress(items, trial.count, "Frames")
 
     try:
         report = Evaluation(study, config, options, out, roi_ablation).run(watch, overwrite=overwrite)

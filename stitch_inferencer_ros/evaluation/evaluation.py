@@ -17,12 +17,14 @@ from stitch_inferencer_ros.evaluation.report.page import as_html
 from stitch_inferencer_ros.evaluation.report.report import Report
 from stitch_inferencer_ros.evaluation.report.tables import as_csv, as_json, stir_predictions
 from stitch_inferencer_ros.evaluation.runner import TrialRun
-from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial, arms_of
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial, arms_of
 from stitch_inferencer_ros.io.naming import naming
 
 _RESULTS: Final = ("report.json", "report.csv", "report.html", "stir_predictions_*.json")
 
-Watcher: TypeAlias = Callable[[Trial, Iterable[Shot]], Iterable[Shot]]  # passes on the shots of a trial that runs
+Watcher: TypeAlias = Callable[
+    [Trial, Iterable[DatasetItem]], Iterable[DatasetItem]
+]  # passes on the items of a trial that runs
 
 
 class Evaluation:
@@ -46,13 +48,13 @@ class Evaluation:
         self._journals = [Journal(self._progress / f"{name}.jsonl") for name in names]
         self._fingerprint = fingerprint(names, [])
 
-    def run(self, watch: Watcher = lambda _, shots: shots, *, overwrite: bool = False) -> Report:
+    def run(self, watch: Watcher = lambda _, items: items, *, overwrite: bool = False) -> Report:
         self._prepare_folder(overwrite)
         gallery, findings = Gallery(), []
         for trial, journal in zip(self._study.trials, self._journals, strict=True):
             last = journal.mend()
             if not (last and last.closes):
-                TrialRun(trial, self._arms, journal).run(watch(trial, trial.shots()))
+                TrialRun(trial, self._arms, journal).run(watch(trial, trial.items()))
             findings.append(read_findings(trial, journal, gallery))
         report = Report(self._study, self._config, self._arms, findings, gallery, self._fingerprint)
         if self._study.scores and not report.comparisons:

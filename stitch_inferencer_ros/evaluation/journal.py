@@ -21,7 +21,7 @@ class Answer(BaseModel):
 
 
 class Entry(BaseModel):
-    index: int  # of the shot
+    index: int  # of the item
     answers: list[Answer] = []  # one for each arm; none in the entry that closes the trial
     examples: list[Example] = []
     panorama: str = ""  # a JPEG in base 64, whenever there is a larger one than before

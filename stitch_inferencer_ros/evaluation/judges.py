@@ -21,7 +21,7 @@ from stitch_inferencer_ros.evaluation.metrics.points import nearest_of, point_ta
 from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_of
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
-from stitch_inferencer_ros.evaluation.study import Mark, Shot
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Mark
 from stitch_inferencer_ros.pipeline import Result
 from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter
 
@@ -36,10 +36,10 @@ class LabelJudge:
     fold_of_frame: Mapping[str, int] = field(default_factory=dict)
     measure = "Dice"
 
-    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None:
-        if shot.labels is None:
+    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None:
+        if item.labels is None:
             return None
-        frame, truth = shot.frames[0], shot.labels
+        frame, truth = item.frames[0], item.labels
         answer = self.segmenter(results[0].view)
         # Outside the scope's field, labels say background where the panorama may rightly remember an organ.
         no_picture = (results[0].view.mask == BORDER) & (truth == BACKGROUND)
@@ -67,16 +67,16 @@ class PointJudge:
         self._known = np.array(start)[:, :2]
         self._paired = paired
 
-    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None:
+    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None:
         positions = np.array([(target.x, target.y) for target in results[0].targets])
         self._known = np.where(np.isnan(positions), self._known, positions)
-        if shot.points is None:
+        if item.points is None:
             return None
-        truth = shot.points if self._paired else nearest_of(shot.points, self._known)
+        truth = item.points if self._paired else nearest_of(item.points, self._known)
         labelled = np.isfinite(truth[:, 0])
         truth, answers = truth[labelled], self._known[labelled]
         tally = point_tally(np.linalg.norm(answers - truth, axis=1))
-        draw = partial(draw_points, shot.frames[0].image, truth, answers)
+        draw = partial(draw_points, item.frames[0].image, truth, answers)
         return Mark(tally, tally.mean("delta_avg"), draw, self._known)
 
 
@@ -89,14 +89,14 @@ class StereoBoxJudge:
         self._start = start
         self._run = AnchorRun(disparity_to_depth, keypoint)
 
-    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None:
-        if shot.boxes is None:
+    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None:
+        if item.boxes is None:
             return None
         answers = tuple(_box_of(result.targets[0], start) for result, start in zip(results, self._start, strict=True))
-        self._run.add(shot.boxes, answers)
-        quality = overlaps_of(shot.boxes.boxes, answers).mean() if shot.boxes.scored else math.nan
-        tally = self._run.tally() if shot.last else Tally()  # a later failure still changes the earlier frames' part
-        return Mark(tally, quality, partial(draw_boxes, shot.frames[0].image, shot.boxes.boxes, answers))
+        self._run.add(item.boxes, answers)
+        quality = overlaps_of(item.boxes.boxes, answers).mean() if item.boxes.scored else math.nan
+        tally = self._run.tally() if item.last else Tally()  # a later failure still changes the earlier frames' part
+        return Mark(tally, quality, partial(draw_boxes, item.frames[0].image, item.boxes.boxes, answers))
 
 
 def _box_of(target: Target, start: Box) -> Box | None:

@@ -12,7 +12,7 @@ from stitch_inferencer_ros.evaluation.health import vitals_of
 from stitch_inferencer_ros.evaluation.journal import Answer, Entry, Journal
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text
-from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, Mark, Shot, Trial
+from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, DatasetItem, Mark, Trial
 from stitch_inferencer_ros.pipeline import Pipeline, Result
 
 LEAD_IN_FRAMES: Final = 600  # a resumed run rebuilds its map from this many
@@ -33,19 +33,19 @@ class _ArmRun:
         self.judges = trial.make_judges()
         self._had_map = False
 
-    def results(self, shots: Iterator[Shot]) -> Iterator[tuple[Result, ...]]:
-        def of_eye(eye: int, copy: Iterator[Shot]) -> Iterator[Result]:
-            return self.pipelines[eye].stream(shot.frames[eye] for shot in copy)
+    def results(self, items: Iterator[DatasetItem]) -> Iterator[tuple[Result, ...]]:
+        def of_eye(eye: int, copy: Iterator[DatasetItem]) -> Iterator[Result]:
+            return self.pipelines[eye].stream(item.frames[eye] for item in copy)
 
-        return zip(*itertools.starmap(of_eye, enumerate(_copies(shots, len(self.pipelines)))), strict=True)
+        return zip(*itertools.starmap(of_eye, enumerate(_copies(items, len(self.pipelines)))), strict=True)
 
     def reset(self) -> None:
         self._had_map = False
         for pipeline in self.pipelines:
             pipeline.reset()
 
-    def warm_up(self, shot: Shot) -> None:
-        for pipeline, frame in zip(self.pipelines, shot.frames, strict=True):
+    def warm_up(self, item: DatasetItem) -> None:
+        for pipeline, frame in zip(self.pipelines, item.frames, strict=True):
             if pipeline.config.stitch:
                 self._had_map |= pipeline.process(frame).status is not Status.LOST
 
@@ -76,13 +76,13 @@ class TrialRun:
             for example in entry.examples:
                 self._gallery.add(example)
 
-    def run(self, shots: Iterable[Shot]) -> None:
-        numbered, *copies = _copies(self._to_record(shots), 1 + len(self._arms))
-        streams = [arm.results(shot for _, shot in copy) for arm, copy in zip(self._arms, copies, strict=True)]
+    def run(self, items: Iterable[DatasetItem]) -> None:
+        numbered, *copies = _copies(self._to_record(items), 1 + len(self._arms))
+        streams = [arm.results(item for _, item in copy) for arm, copy in zip(self._arms, copies, strict=True)]
         index = self._resume_at
         try:
-            for (index, shot), *results in zip(numbered, *streams, strict=True):
-                self._unsaved.append(self._entry(index, shot, results))
+            for (index, item), *results in zip(numbered, *streams, strict=True):
+                self._unsaved.append(self._entry(index, item, results))
                 if (index + 1) % _SAVE_EVERY_FRAMES == 0:
                     self._add_panorama(self._unsaved[-1])
                     self._save()
@@ -98,26 +98,26 @@ class TrialRun:
             entry.examples = list(filter(self._gallery.holds, entry.examples))
         self._journal.extend(entries)
 
-    def _to_record(self, shots: Iterable[Shot]) -> Iterator[tuple[int, Shot]]:
+    def _to_record(self, items: Iterable[DatasetItem]) -> Iterator[tuple[int, DatasetItem]]:
         """Cuts and warm-ups happen only in trials without targets, whose arms never read ahead of each other."""
-        for index, shot in itertools.islice(enumerate(shots), max(0, self._resume_at - LEAD_IN_FRAMES), None):
-            only_warms = shot.warm_up or index < self._resume_at
+        for index, item in itertools.islice(enumerate(items), max(0, self._resume_at - LEAD_IN_FRAMES), None):
+            only_warms = item.warm_up or index < self._resume_at
             for arm in self._arms:
-                if shot.after_cut:
+                if item.after_cut:
                     arm.reset()
                 if only_warms:
-                    arm.warm_up(shot)
+                    arm.warm_up(item)
             if not only_warms:
-                yield index, shot
+                yield index, item
 
-    def _entry(self, index: int, shot: Shot, results: Sequence[Sequence[Result]]) -> Entry:
+    def _entry(self, index: int, item: DatasetItem, results: Sequence[Sequence[Result]]) -> Entry:
         arms = list(zip(self._arms, results, strict=True))
-        marks = [[judge.mark(shot, eyes) for judge in arm.judges] for arm, eyes in arms]
+        marks = [[judge.mark(item, eyes) for judge in arm.judges] for arm, eyes in arms]
         answers = [arm.answer(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, marks, strict=True)]
         entry = Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
         for judge, raw, stitched in zip(self._arms[OWN].judges, marks[RAW], marks[OWN], strict=True):
             if raw and stitched:
-                name = shot.frames[0].name
+                name = item.frames[0].name
                 example = Example(self._trial.name, index, name, judge.measure, raw.quality, stitched.quality)
                 if self._gallery.wants(example):
                     self._gallery.add(example)

@@ -16,24 +16,24 @@ from stitch_inferencer_ros.pipeline import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class DatasetItem:
     """One moment of a recording, with whatever is known to be true of it."""
 
     frames: tuple[Frame, ...]  # one for each eye
     labels: Mask | None = None
     points: Points | None = None  # NaN for a point that is not labelled here
     boxes: Annotation | None = None
-    after_cut: bool = False  # it does not follow from the shot before, so the map starts anew
+    after_cut: bool = False  # it does not follow from the item before, so the map starts anew
     warm_up: bool = False  # it only fills the panorama
     last: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    """What a judge makes of one arm's answer to one shot."""
+    """What a judge makes of one arm's answer to one item."""
 
     tally: Tally
-    quality: float  # this shot's own score, from 0 to 1, or NaN
+    quality: float  # this item's own score, from 0 to 1, or NaN
     draw: Callable[[], Image]  # the answer against the truth
     points: Points | None = None  # the answer, where it is points
 
@@ -43,7 +43,7 @@ class Judge(Protocol):
 
     measure: str  # the name of `Mark.quality`
 
-    def mark(self, shot: Shot, results: Sequence[Result]) -> Mark | None: ...
+    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +52,11 @@ class Trial:
 
     name: str
     group: str  # trials of one group are not independent of each other
-    shots: Callable[[], Iterable[Shot]]
-    count: int | None  # of the shots, where it is known
+    items: Callable[[], Iterable[DatasetItem]]
+    count: int | None  # of the items, where it is known
     make_judges: Callable[[], Sequence[Judge]]
     files: Sequence[Path] = ()  # if one of them changes, saved progress no longer holds
-    targets: tuple[Sequence[Box], ...] = ((),)  # for each eye, in the first shot
+    targets: tuple[Sequence[Box], ...] = ((),)  # for each eye, in the first item
     masks_given: bool = False
     challenge_key: str = ""  # its name in STIR's file of predictions
 
@@ -88,11 +88,11 @@ def arms_of(config: Config, *, roi_ablation: bool, with_raw: bool) -> list[Arm]:
     return [*stitched, Arm("raw", changed(config, {"stitch": False}))] if with_raw else stitched
 
 
-def with_last_marked(shots: Iterable[Shot]) -> Iterator[Shot]:
+def with_last_marked(items: Iterable[DatasetItem]) -> Iterator[DatasetItem]:
     previous = None
-    for shot in shots:
+    for item in items:
         if previous:
             yield previous
-        previous = shot
+        previous = item
     if previous:
         yield replace(previous, last=True)

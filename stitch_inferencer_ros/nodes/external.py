@@ -40,7 +40,7 @@ def _values_of(message: Message) -> Array:
     return decode_picture(bytes(message.data)) if hasattr(message, "format") else pixels_of(message)
 
 
-class OutsideModel:
+class ExternalModel:
     def __init__(self, node: BaseNode) -> None:
         self._node = node
         self._topic = node.resolve_topic_name(ROI_LABELS.name)
@@ -57,7 +57,7 @@ class OutsideModel:
         if self._node.lock_step and self._node.count_publishers(self._topic):
             with self._lock:
                 self._awaited = (stamp_ns, time.monotonic())
-                self._node.neighbours.count_jobs(+1)
+                self._node.process.count_jobs(+1)
 
     def answered(self, stamp_ns: int) -> None:
         self._answer_time = time.monotonic()
@@ -74,4 +74,4 @@ class OutsideModel:
         with self._lock:
             if self._awaited and self._awaited[0] == stamp_ns:
                 self._awaited = None
-                self._node.neighbours.count_jobs(-1)
+                self._node.process.count_jobs(-1)

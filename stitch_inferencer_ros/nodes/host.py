@@ -9,8 +9,8 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
 from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
 
 _GRACE_S = 4.0
@@ -20,17 +20,17 @@ def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
     """Each command is a node's name and its arguments. Returns the first exit status put into `endings`."""
     # The first node's arguments also set what holds for a whole process: the log level and the security enclave.
     rclpy.init(args=commands[0], signal_handler_options=SignalHandlerOptions.NO)
-    neighbours = Neighbours(endings, together=len(commands) > 1)
+    process = ProcessContext(endings, together=len(commands) > 1)
     nodes: list[BaseNode] = []
     try:
         for name, *arguments in commands:
-            nodes.append(node_class(name)(name, arguments, neighbours))
+            nodes.append(node_class(name)(name, arguments, process))
         # A thread each, so that no node's services or model hold up another's frames.
-        threads = [threading.Thread(target=_spin, args=(node, neighbours)) for node in nodes]
+        threads = [threading.Thread(target=_spin, args=(node, process)) for node in nodes]
         for thread in threads:
             thread.start()
         status = endings.get()
-        neighbours.stopping.set()
+        process.stopping.set()
         deadline = time.monotonic() + _GRACE_S
         for thread in threads:
             thread.join(deadline - time.monotonic())
@@ -47,17 +47,17 @@ def node_class(name: str) -> type[BaseNode]:
     return getattr(module, name.title().replace("_", ""))
 
 
-def _spin(node: BaseNode, neighbours: Neighbours) -> None:
+def _spin(node: BaseNode, process: ProcessContext) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     try:
         node.autostart()
-        while not neighbours.stopping.is_set():
+        while not process.stopping.is_set():
             executor.spin_once()  # the node's own timer wakes it
         node.close()
     except Exception as error:
-        if not neighbours.stopping.is_set():
+        if not process.stopping.is_set():
             node.get_logger().fatal(f"{type(error).__name__}: {error}")
-            neighbours.end(FAULT)
+            process.end(FAULT)
     finally:
         executor.shutdown()

@@ -13,7 +13,7 @@ from stitch_inferencer_ros.nodes import interface
 from stitch_inferencer_ros.nodes.base.health import WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
-from stitch_inferencer_ros.nodes.external import OutsideModel, labels_of
+from stitch_inferencer_ros.nodes.external import ExternalModel, labels_of
 from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, ROI_LABELS, TARGETS, VIEW
 from stitch_inferencer_ros.nodes.items import Picture, Stitched
 from stitch_inferencer_ros.nodes.overlay import LiveOverlay
@@ -56,7 +56,7 @@ class InferenceNode(BaseNode):
         self._tracking = LiveTracking(self.config, self.health, lambda targets: self.outlets[TARGETS].send(targets))
         self._history: Recent[_Seen] = Recent(self.config.node.history_mb)
         self._segmentation = self.extra_worker("segmentation")
-        self._outside = OutsideModel(self)
+        self._outside = ExternalModel(self)
         self._overlay = LiveOverlay(self, self._legend())
         self.health.note_backends(self._segmenter.backends if self._segmenter else {})
 

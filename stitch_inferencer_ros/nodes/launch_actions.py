@@ -1,4 +1,4 @@
-"""A graph in the terms of `ros2 launch`."""
+"""Turns a graph description into `ros2 launch` actions."""
 
 from functools import partial
 from typing import Any

@@ -54,12 +54,12 @@ class ReplayNode(BaseNode):
                 self._play_once()
         except Exception as error:
             self.health.condition("replay", ERROR, str(error))
-            self.neighbours.end(BAD_INPUT if isinstance(error, InputError) else FAULT)
+            self.process.end(BAD_INPUT if isinstance(error, InputError) else FAULT)
             return
         self.get_logger().info("the recording is over")
         if self.config.node.replay.at_end == "exit":
             time.sleep(_SETTLE_S)
-            self.neighbours.end(DONE)
+            self.process.end(DONE)
 
     def _wait_for_the_graph(self) -> None:
         eyes = self._recording.eyes
@@ -76,7 +76,7 @@ class ReplayNode(BaseNode):
         time.sleep(_SETTLE_S)
 
     def _is_read(self, topic: str) -> bool:
-        return bool(self.neighbours.receivers[topic] or self.count_subscribers(topic))
+        return bool(self.process.receivers[topic] or self.count_subscribers(topic))
 
     def _is_read_from_outside(self, topic: str) -> bool:
         return any(reader.node_name not in _OUR_READERS for reader in self.get_subscriptions_info_by_topic(topic))
@@ -85,14 +85,14 @@ class ReplayNode(BaseNode):
         due, last_stamp_ns = time.monotonic(), None
         for moment in self._recording:
             if self.lock_step:
-                self.neighbours.wait_until_idle()
+                self.process.wait_until_idle()
             else:
                 # Never catches up after a delay: a burst would only be dropped.
                 due = max(due + self._interval_s(last_stamp_ns, moment.stamp_ns), time.monotonic())
                 time.sleep(max(0.0, due - time.monotonic()))
             last_stamp_ns = moment.stamp_ns
             self._send(moment)
-        self.neighbours.wait_until_idle()
+        self.process.wait_until_idle()
 
     def _interval_s(self, last_stamp_ns: int | None, stamp_ns: int) -> float:
         recorded_s = 0.0 if last_stamp_ns is None else (stamp_ns - last_stamp_ns) / 1e9

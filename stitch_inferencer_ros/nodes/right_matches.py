@@ -11,7 +11,7 @@ from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.eye_pairs import Eye
 from stitch_inferencer_ros.nodes.target_client import TargetClient
 from stitch_inferencer_ros.stereo.rig import Rig
-from stitch_inferencer_ros.stereo.right_match import find_partner
+from stitch_inferencer_ros.stereo.right_match import find_right_match
 from stitch_inferencer_ros.stereo_pipeline import RETRY_FRAMES
 
 _SPARE_IDS = 2**31  # far from those that the left eye will assign
@@ -19,24 +19,24 @@ _IN_FLIGHT_S = 1.0  # of stream time
 
 
 @dataclass
-class _Partner:
+class _RightMatch:
     id: int  # the left target's, unless the right eye had used that already
     map: tuple[int, int]  # the right eye's session and epoch
     added_s: float
     listed: bool = False
 
 
-class Partners:
+class RightMatches:
     def __init__(self, right: TargetClient, health: Health, min_depth_m: float) -> None:
         self._right, self._health, self._min_depth_m = right, health, min_depth_m
-        self._partners: dict[int, _Partner] = {}
+        self._right_matches: dict[int, _RightMatch] = {}
         self._pairs_to_retry: dict[int, int] = {}
         self._first_pair = True
 
     @property
     def left_ids(self) -> frozenset[int]:
         """Safe from any thread."""
-        return frozenset(self._partners)
+        return frozenset(self._right_matches)
 
     def right_targets(self, rig: Rig, left: Eye, right: Eye) -> tuple[Target, ...] | None:
         """The partners in this pair, under their left ids. None if the right eye tracked it before one was added."""
@@ -45,15 +45,15 @@ class Partners:
         if self._first_pair and rights:  # the partners that this node had before it was restarted
             self._right.clear()
         self._first_pair = False
-        for target_id in (self._partners.keys() | self._pairs_to_retry.keys()) - lefts.keys():
+        for target_id in (self._right_matches.keys() | self._pairs_to_retry.keys()) - lefts.keys():
             self.forget(target_id)
         found = []
-        for target_id, partner in tuple(self._partners.items()):
-            same_map = partner.map == _map_of(right)
-            if same_map and partner.id in rights:
-                partner.listed = True
-                found.append(replace(rights[partner.id], id=target_id))
-            elif same_map and not partner.listed and right.targets.time_s < partner.added_s + _IN_FLIGHT_S:
+        for target_id, right_match in tuple(self._right_matches.items()):
+            same_map = right_match.map == _map_of(right)
+            if same_map and right_match.id in rights:
+                right_match.listed = True
+                found.append(replace(rights[right_match.id], id=target_id))
+            elif same_map and not right_match.listed and right.targets.time_s < right_match.added_s + _IN_FLIGHT_S:
                 return None
             else:  # the right eye has restarted, or lost its map
                 self.forget(target_id)
@@ -62,12 +62,12 @@ class Partners:
 
     def forget(self, target_id: int) -> None:
         self._pairs_to_retry.pop(target_id, None)
-        if partner := self._partners.pop(target_id, None):
+        if right_match := self._right_matches.pop(target_id, None):
             with contextlib.suppress(InputError):  # it is gone already
-                self._right.remove(partner.id)
+                self._right.remove(right_match.id)
 
     def _is_due(self, target: Target) -> bool:
-        if target.id in self._partners:
+        if target.id in self._right_matches:
             return False
         self._pairs_to_retry[target.id] = max(0, self._pairs_to_retry.get(target.id, 0) - 1)
         return target.state == TargetState.VISIBLE and not self._pairs_to_retry[target.id]
@@ -75,14 +75,14 @@ class Partners:
     def _search(self, rig: Rig, target: Target, left: Eye, right: Eye) -> Target | None:
         box = Box(target.x, target.y, target.width, target.height)
         try:
-            partner = find_partner(rig, left.tool_free, right.tool_free, box, self._min_depth_m)
-            partner_id = self._add(partner, target.id, right.targets.sequence)
+            right_match = find_right_match(rig, left.tool_free, right.tool_free, box, self._min_depth_m)
+            right_match_id = self._add(right_match, target.id, right.targets.sequence)
         except InputError as error:
             self._health.event("partners", WARN, f"target {target.id} has no 3D position yet: {error}")
             self._pairs_to_retry[target.id] = RETRY_FRAMES
             return None
-        self._partners[target.id] = _Partner(partner_id, _map_of(right), right.targets.time_s)
-        return replace(target, x=partner.x, y=partner.y)
+        self._right_matches[target.id] = _RightMatch(right_match_id, _map_of(right), right.targets.time_s)
+        return replace(target, x=right_match.x, y=right_match.y)
 
     def _add(self, box: Box, wanted_id: int, sequence: int) -> int:
         try:

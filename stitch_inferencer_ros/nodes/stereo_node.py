@@ -24,7 +24,7 @@ from stitch_inferencer_ros.nodes.interface import (
 )
 from stitch_inferencer_ros.nodes.items import Picture, messages
 from stitch_inferencer_ros.nodes.markers import markers_of
-from stitch_inferencer_ros.nodes.right_matches import Partners
+from stitch_inferencer_ros.nodes.right_matches import RightMatches
 from stitch_inferencer_ros.nodes.target_client import TargetClient
 from stitch_inferencer_ros.nodes.targets import Watchdog
 from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
@@ -44,7 +44,7 @@ class StereoNode(BaseNode):
         self._pairs = EyePairs(self.config, self.meter, self.lock_step)
         self._left, self._right = (TargetClient(self, eye) for eye in EYES)
         self._caller = ThreadPoolExecutor(max_workers=1)
-        self._partners = Partners(self._right, self.health, settings.min_depth_m)
+        self._right_matches = RightMatches(self._right, self.health, settings.min_depth_m)
         self._watchdog = Watchdog(self._send)
 
     def connect(self) -> None:
@@ -71,17 +71,17 @@ class StereoNode(BaseNode):
             self._watchdog.check(stale_after_s=0)
 
     async def serve_add_target(self, request: Message, response: Message) -> None:
-        partnered = self._partners.left_ids
+        matched = self._right_matches.left_ids
         response.id = (await self._ask_left(ADD_TARGET, request)).id
-        if response.id in partnered:  # the left eye has restarted and counts from 1 again
-            self.worker.submit(partial(self._partners.forget, response.id))
+        if response.id in matched:  # the left eye has restarted and counts from 1 again
+            self.worker.submit(partial(self._right_matches.forget, response.id))
         if not self._calibration.rig:
             response.message = f"only in 2D for now: {self._calibration.problem}"
 
     async def serve_remove_target(self, request: Message, response: Message) -> None:
         await self._ask_left(REMOVE_TARGET, request)
         self._watchdog.forget(lambda listed: listed == request.id)
-        await result_of(self, self.worker.submit(partial(self._partners.forget, request.id)))
+        await result_of(self, self.worker.submit(partial(self._right_matches.forget, request.id)))
 
     async def serve_clear_targets(self, request: Message, response: Message) -> None:
         await self._ask_left(CLEAR_TARGETS, request)
@@ -106,12 +106,12 @@ class StereoNode(BaseNode):
             return
         if self._triangulator is None or self._triangulator.rig is not rig:
             self._triangulator = Triangulator(rig, self.config.stereo)
-        partners = self._partners.right_targets(rig, left, right)
-        if partners is None:
+        right_matches = self._right_matches.right_targets(rig, left, right)
+        if right_matches is None:
             return
         targets = self._triangulator(
             EyeFrame(stamp_ns_of(left.targets.header), left.tool_free, targets_of(left.targets)),
-            EyeFrame(stamp_ns_of(right.targets.header), right.tool_free, partners),
+            EyeFrame(stamp_ns_of(right.targets.header), right.tool_free, right_matches),
         )
         frame_id = (self.config.stereo.frame_id or left.targets.header.frame_id).lstrip("/")
         self._watchdog.send(messages.targets_3d(left.targets, frame_id, targets))

@@ -12,7 +12,7 @@ from sensor_msgs.msg import CompressedImage, Image
 _COMPRESSED = "/compressed"
 
 
-class Terms(NamedTuple):
+class Endpoint(NamedTuple):
     topic: str
     type: Any
     reliability: ReliabilityPolicy = ReliabilityPolicy.RELIABLE
@@ -32,20 +32,20 @@ class MatchingSubscription:
         self._resolved = node.resolve_topic_name(topic)
         compressed = kind is Image and self._resolved.endswith(_COMPRESSED)
         # Reliable until we know better: that publisher must not see us match, begin, and then lose us for a moment.
-        self.terms = self._offered() or Terms(self._resolved, CompressedImage if compressed else kind)
+        self.endpoint = self._offered() or Endpoint(self._resolved, CompressedImage if compressed else kind)
         self._subscription = self._subscribe()
 
     def refresh(self) -> None:
         offered = self._offered()
-        if offered and offered != self.terms:
+        if offered and offered != self.endpoint:
             self.close()
-            self.terms = offered
+            self.endpoint = offered
             self._subscription = self._subscribe()
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
 
-    def _offered(self) -> Terms | None:
+    def _offered(self) -> Endpoint | None:
         choices = [(self._resolved, self._kind)]
         if self._kind is Image:
             choices += [(self._resolved, CompressedImage), (self._resolved + _COMPRESSED, CompressedImage)]
@@ -57,11 +57,11 @@ class MatchingSubscription:
                 latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
                 reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
                 durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
-                return Terms(topic, kind, reliability, durability)
+                return Endpoint(topic, kind, reliability, durability)
         return None
 
     def _subscribe(self) -> Subscription:
-        topic, kind, reliability, durability = self.terms
+        topic, kind, reliability, durability = self.endpoint
         qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # no warning of a mismatch that we then mend
         name = self._topic if topic == self._resolved else topic  # a resolved name must not be remapped again

@@ -13,7 +13,7 @@ from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.items import Stitched, messages
 from stitch_inferencer_ros.nodes.sync import Recent
-from stitch_inferencer_ros.tracking.target_manager import Tracking, check_box
+from stitch_inferencer_ros.tracking.target_manager import TargetManager, check_box
 
 _REPEAT_S = 0.5
 
@@ -21,7 +21,7 @@ _REPEAT_S = 0.5
 class LiveTracking:
     def __init__(self, config: Config, health: Health, send: Callable[[Message], None]) -> None:
         self.watchdog = Watchdog(send)
-        self._tracking = Tracking(config)
+        self._target_manager = TargetManager(config)
         self._health = health
         self._session: int | None = None
         self._unanswered: Recent[Message] = Recent(budget_mb=1)  # homographies, as some trackers answer in batches
@@ -36,33 +36,33 @@ class LiveTracking:
             self._remove_misplaced(stitched)
         elif self._session != stitched.homography.session:
             self.flush()
-            self._tracking.lose_all()
+            self._target_manager.lose_all()
         self._session = stitched.homography.session
         self._unanswered.add(stitched.homography, 0)
-        answers = self._tracking.update(stitched.view)
+        answers = self._target_manager.update(stitched.view)
         self._last_frame_s = time.monotonic()
         self._publish(answers)
         return next((answer.targets for answer in answers if answer.sequence == stitched.homography.sequence), ())
 
     def flush(self) -> None:
-        self._publish(self._tracking.flush())
+        self._publish(self._target_manager.flush())
 
     def add(self, box: Box, frame: Stitched | None, target_id: int) -> int:
         if frame and frame.homography.session != self._session:
             raise InputError("that frame is too old: it belongs to an earlier session")
-        target_id = self._tracking.add(box, frame.view if frame else None, target_id)
+        target_id = self._target_manager.add(box, frame.view if frame else None, target_id)
         if self._session is None:
             self._added_blind[target_id] = box
-        self._health.note_backends(self._tracking.backends)
+        self._health.note_backends(self._target_manager.backends)
         return target_id
 
     def remove(self, target_id: int) -> None:
-        self._tracking.remove(target_id)
+        self._target_manager.remove(target_id)
         self._added_blind.pop(target_id, None)
         self.watchdog.forget(lambda listed: listed == target_id)
 
     def clear(self) -> None:
-        self._tracking.clear()
+        self._target_manager.clear()
         self._added_blind.clear()
         self.watchdog.forget(lambda _: True)
 

@@ -15,7 +15,7 @@ from stitch_inferencer_ros.panorama.field import Field
 from stitch_inferencer_ros.panorama.lighting import Lighting, LocalColours
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, cells_touching, nodes, projected, upsampled
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
-from stitch_inferencer_ros.panorama.seam import lay_on
+from stitch_inferencer_ros.panorama.seam import blend
 from stitch_inferencer_ros.panorama.tissue_flow import TissueFlow
 
 _REACH = 0.25  # how far beyond the frame its changes are carried, in shorter sides of the frame
@@ -87,9 +87,9 @@ class Memory:
         gain = np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
         mesh = Mesh(footprint.size, in_frame, gain)
         self._ages.mark(footprint, sampled(tissue, mesh.every(REDUCTION), cv2.INTER_NEAREST), now_s)
-        lay_on(self._pixels, self._sheet[footprint.slices], image, tissue, mesh, seam_px)
+        blend(self._pixels, self._sheet[footprint.slices], image, tissue, mesh, seam_px)
 
-    def recall(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
+    def render(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
         """The memory as an image of this size would show it; if `where` is given, at least there."""
         mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit)
         return self._pixels.sample(self._sheet, mesh if where is None else replace(mesh, needed=cells_touching(where)))

@@ -11,12 +11,12 @@ from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, capped, size_
 from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
 from stitch_inferencer_ros.core.imaging import eroded, reduced_mask
 from stitch_inferencer_ros.panorama.anchor import Anchor
-from stitch_inferencer_ros.panorama.chores import Chores
-from stitch_inferencer_ros.panorama.cutout import Cutout, Cutter
+from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.lighting import LocalColours
 from stitch_inferencer_ros.panorama.live import SMALL_SIDE_PX, LiveFrame
 from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.pixels import Pixels
+from stitch_inferencer_ros.panorama.roi_renderer import Rendering, RoiRenderer
 from stitch_inferencer_ros.panorama.tissue_flow import FlowMeter, TissueFlow
 
 _MARGIN_ROWS = 480  # the frame height for which `margin_px` is given
@@ -28,9 +28,9 @@ class Panorama:
     They move together, except that the memory need not turn when the scope rolls: that would only blur it.
     """
 
-    def __init__(self, frame_size: Size, config: PanoramaConfig, pixels: Pixels, chores: Chores) -> None:
+    def __init__(self, frame_size: Size, config: PanoramaConfig, pixels: Pixels, background: BackgroundWorker) -> None:
         self._pixels = pixels
-        self._chores = chores
+        self._background = background
         self.canvas = Anchor(frame_size, config.canvas_scale, config.scroll)
         max_rotation_deg = 15 if config.resample_on_roll else 180
         sheet = Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg)
@@ -46,18 +46,18 @@ class Panorama:
         self._memory.make_room(frame_to_map)
         return reanchored
 
-    def take(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config, store: bool) -> Cutout:
+    def update(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config, store: bool) -> Rendering:
         """Bring the memory up to date with a frame, and cut out what a model gets to see."""
         settings, memory, small_to_map = config.panorama, self._memory, frame_to_map @ live.small_to_frame
         self.expire(now_s, settings.max_age_s)
-        tissue_flow = self._chores.start(lambda: self._flow(live, small_to_map) if settings.follow_tissue else None)
+        tissue_flow = self._background.start(lambda: self._flow(live, small_to_map) if settings.follow_tissue else None)
 
         # Until the flow is known, the memory must stay as it is.
         margin_px = math.ceil(settings.margin_px * min(live.size) / _MARGIN_ROWS)
         safe = eroded(live.tissue, margin_px) if margin_px else live.tissue
         colours = LocalColours(live.small, reduced_mask(safe, SMALL_SIDE_PX)) if settings.match_light else None
-        cutter = Cutter(memory, self._pixels, live, frame_to_map, now_s)
-        around_frame = cutter.frame_with_margin(config.roi) if config.roi.kind == "frame" else None
+        renderer = RoiRenderer(memory, self._pixels, live, frame_to_map, now_s)
+        around_frame = renderer.frame_with_margin(config.roi) if config.roi.kind == "frame" else None
         footprint = memory.footprint(safe, frame_to_map) if store else None
         kept_image = live.image.copy()  # callers reuse theirs
 
@@ -66,15 +66,15 @@ class Panorama:
         if colours:
             memory.relight(colours, small_to_map, store)
         if around_frame:
-            cutout = cutter.from_frame(around_frame, self._chores)
+            rendering = renderer.from_frame(around_frame, self._background)
         else:
-            cutout = cutter.from_canvas(self.canvas, config.roi, settings.seam_px)
+            rendering = renderer.from_canvas(self.canvas, config.roi, settings.seam_px)
         if footprint:
             memory.expect(footprint)
-            self._finish_storing = self._chores.start(
+            self._finish_storing = self._background.start(
                 lambda: memory.store(kept_image, safe, frame_to_map, footprint, settings.seam_px, now_s)
             )
-        return cutout
+        return rendering
 
     def expire(self, now_s: float, max_age_s: float) -> None:
         self._finish_storing()
@@ -92,10 +92,10 @@ class Panorama:
         self._finish_storing()
         picture_to_map = np.linalg.inv(self.map_to_picture(max_side_px))
         size = capped(self._memory.extent.size, max_side_px)
-        return self._pixels.download(self._memory.recall(picture_to_map, size))
+        return self._pixels.download(self._memory.render(picture_to_map, size))
 
     def _flow(self, live: LiveFrame, small_to_map: Matrix) -> TissueFlow | None:
         width, height = size_of(live.small)
         double = 2 * width, 2 * height
-        recalled = self._memory.recall(small_to_map @ resizing(double, (width, height)), double, relit=False)
-        return self._flow_meter.measure(live.small, live.small_tissue, self._pixels.download(recalled))
+        rendered = self._memory.render(small_to_map @ resizing(double, (width, height)), double, relit=False)
+        return self._flow_meter.measure(live.small, live.small_tissue, self._pixels.download(rendered))

@@ -11,7 +11,7 @@ from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
 _REDUCTION = 8
 
 
-def lay_on(pixels: Pixels, target: Buffer, image: Image, tissue: Mask, mesh: Mesh, seam_px: int) -> None:
+def blend(pixels: Pixels, target: Buffer, image: Image, tissue: Mask, mesh: Mesh, seam_px: int) -> None:
     """`mesh` says where in the frame each pixel of the target lies."""
     keep = None
     if seam_px:

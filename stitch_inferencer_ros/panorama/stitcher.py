@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
-from stitch_inferencer_ros.alignment.describer import Describer
+from stitch_inferencer_ros.alignment.feature_extractor import FeatureExtractor
 from stitch_inferencer_ros.alignment.locator import Fix, Locator
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Image, Mask, Size, about_equal
 from stitch_inferencer_ros.core.geometry import normalised, unknown_matrix
 from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.panorama.backend import pixels_for
+from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.blur import BlurGate
-from stitch_inferencer_ros.panorama.chores import Chores
 from stitch_inferencer_ros.panorama.clock import StreamClock
-from stitch_inferencer_ros.panorama.cutout import raw_cutout
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.roi_renderer import raw_rendering
 from stitch_inferencer_ros.runtime.devices import check_runtime
 
 _FIRST_FRAME_TIMEOUT_S = 0.15
@@ -40,9 +40,11 @@ class Stitcher:
     def __init__(self, config: Config) -> None:
         check_runtime(config.runtime)
         self.config = config
-        self._describer = Describer(config)
+        self._extractor = FeatureExtractor(config)
         self._pixels = pixels_for(config)
-        self._chores = Chores(threaded=isinstance(self._pixels, OpenCvPixels))  # a GPU queues its work by itself
+        self._background = BackgroundWorker(
+            threaded=isinstance(self._pixels, OpenCvPixels)
+        )  # a GPU queues its work by itself
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._blur_gate = BlurGate()
         self._epoch: _Epoch | None = None
@@ -51,13 +53,13 @@ class Stitcher:
 
     @property
     def backends(self) -> dict[str, str]:
-        return self._describer.backends | {"canvas": self._pixels.backend}
+        return self._extractor.backends | {"canvas": self._pixels.backend}
 
-    def look_ahead(self, image: Image) -> None:
-        self._describer.aligner.look_ahead(image)
+    def prefetch(self, image: Image) -> None:
+        self._extractor.aligner.prefetch(image)
 
     def prepare_for_tracking(self) -> None:
-        self._describer.prepare_for_tracking()
+        self._extractor.prepare_for_tracking()
 
     def add(self, image: Image, mask: Mask, stamp_ns: int = 0) -> tuple[View, Image]:
         """Take the next frame. Returns a model's view of it, and the frame without its tools."""
@@ -66,10 +68,10 @@ class Stitcher:
         if self._clock.advance(stamp_ns) or self._resolution_changed(live.size):
             self.reset()
         sharpness, sharp = self._blur_gate.judge(live, self.config.panorama)
-        features = self._describer.describe(live.image, live.tissue)
+        features = self._extractor.describe(live.image, live.tissue)
         status, fix = self._place(live, features, sharp)
 
-        cutout = None
+        rendering = None
         if self._epoch and fix:
             panorama = self._epoch.panorama
             if panorama.follow(fix.frame_to_map) and status is Status.TRACKING:
@@ -78,9 +80,9 @@ class Stitcher:
                 status = Status.BLURRED
             if self.config.stitch:
                 store = status is not Status.BLURRED
-                cutout = panorama.take(live, fix.frame_to_map, self._clock.now_s, self.config, store)
-            self._chores.start(partial(self._describer.aligner.prepare_as_reference, features))
-        roi, frame_to_roi, age_s, tool_free = cutout or raw_cutout(live)
+                rendering = panorama.update(live, fix.frame_to_map, self._clock.now_s, self.config, store)
+            self._background.start(partial(self._extractor.aligner.prepare_as_reference, features))
+        roi, frame_to_roi, age_s, tool_free = rendering or raw_rendering(live)
         view = View(self._placement(status, fix, live.size, sharpness), roi, frame_to_roi, age_s, mask)
         return view, tool_free if self.config.stitch else image
 
@@ -89,7 +91,7 @@ class Stitcher:
         if self._epoch:
             self._epoch_number += 1
         self._epoch = None
-        self._describer.reset()
+        self._extractor.reset()
 
     def panorama(self, reduced: bool = False) -> Image | None:
         """The stitched region, if any. Reduced, it is the picture that the latest `frame_to_panorama` leads into."""
@@ -113,17 +115,17 @@ class Stitcher:
             epoch.lost_since_s = now_s
         epoch.panorama.expire(now_s, self.config.panorama.max_age_s)
         timeout_s = self.config.align.lost_timeout_s
-        if not epoch.locator.has_foothold:
+        if not epoch.locator.is_confirmed:
             timeout_s = min(timeout_s, _FIRST_FRAME_TIMEOUT_S)
         # A map is only traded for a frame that can start a better one, unless there is no patience at all.
-        if now_s - epoch.lost_since_s >= timeout_s and (not timeout_s or self._describer.aligner.can_align(features)):
+        if now_s - epoch.lost_since_s >= timeout_s and (not timeout_s or self._extractor.aligner.can_align(features)):
             self.reset()
             return self._start(features, live.size)
         return Status.LOST, None
 
     def _start(self, features: Any, size: Size) -> tuple[Status, Fix]:
-        locator = Locator(self._describer.aligner, features, size, self.config.align.max_keyframes)
-        self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels, self._chores))
+        locator = Locator(self._extractor.aligner, features, size, self.config.align.max_keyframes)
+        self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels, self._background))
         return Status.STARTED, Fix(np.eye(3), _NO_EVIDENCE)
 
     def _placement(self, status: Status, fix: Fix | None, frame_size: Size, sharpness: float) -> Placement:

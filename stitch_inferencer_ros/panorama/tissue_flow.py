@@ -30,12 +30,12 @@ class FlowMeter:
         self._dis.setPatchStride(6)
         self._dis.setGradientDescentIterations(8)
 
-    def measure(self, image: Image, tissue: Mask, recalled: Image) -> TissueFlow | None:
-        """`recalled` has twice the size of the reduced frame: averaged down, it is just as smooth."""
+    def measure(self, image: Image, tissue: Mask, rendered: Image) -> TissueFlow | None:
+        """`rendered` has twice the size of the reduced frame: averaged down, it is just as smooth."""
         size = size_of(image)
         if min(size) < _MIN_SIDE_PX:
             return None
-        live, remembered = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (image, recalled))
+        live, remembered = (cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in (image, rendered))
         shared = tissue & reduced_mask(where_nonzero(remembered), max(size))
         textures = (texture(grey, shared, 9) for grey in (live, cv2.resize(remembered, size)))
         flow = self._dis.calc(*textures, None)  # type: ignore[call-overload]

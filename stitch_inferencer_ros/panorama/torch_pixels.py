@@ -9,24 +9,24 @@ from torch.nn import functional
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
 from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh
-from stitch_inferencer_ros.runtime.lane import Lane
+from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 
 
 class TorchPixels:
     """Only `download` waits for the device."""
 
     def __init__(self, device: torch.device) -> None:
-        self._lane = Lane(device, default_stream=True)  # callers slice and assign buffers themselves
+        self._stream = DeviceStream(device, default_stream=True)  # callers slice and assign buffers themselves
         self.backend = f"torch on {device.type}"
 
     def blank(self, size: Size) -> Tensor:
-        return torch.zeros(size[1], size[0], 4, dtype=torch.uint8, device=self._lane.device)
+        return torch.zeros(size[1], size[0], 4, dtype=torch.uint8, device=self._stream.device)
 
     def upload(self, image: Image, known: Mask) -> Tensor:
-        return torch.cat([self._lane.upload_frame(image, offer=False), self._lane.upload(known[..., None])], dim=2)
+        return torch.cat([self._stream.upload_frame(image, offer=False), self._stream.upload(known[..., None])], dim=2)
 
     def download(self, buffer: Tensor) -> Image:
-        return self._lane.download(buffer[..., :3] * (buffer[..., 3:] == 255))[0]
+        return self._stream.download(buffer[..., :3] * (buffer[..., 3:] == 255))[0]
 
     def sample(self, buffer: Tensor, mesh: Mesh) -> Tensor:
         x, y, width, height = cv2.boundingRect(mesh.positions.reshape(-1, 2))
@@ -53,11 +53,11 @@ class TorchPixels:
         torch.where(fresh, colour, target, out=target)
 
     def erase(self, target: Tensor, where: Mask) -> None:
-        target.masked_fill_(self._lane.upload(where[..., None] > 0), 0)
+        target.masked_fill_(self._stream.upload(where[..., None] > 0), 0)
 
     def _upsampled(self, planes: Array, size: Size) -> Tensor:
         """From channels x rows x columns at a mesh's nodes to 1 x channels x H x W."""
-        dense = functional.interpolate(self._lane.upload(planes[None]), scale_factor=CELL_PX, mode="bilinear")
+        dense = functional.interpolate(self._stream.upload(planes[None]), scale_factor=CELL_PX, mode="bilinear")
         return dense[..., CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]
 
 

@@ -13,7 +13,7 @@ from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.cuda_graph import TensorFunction
-from stitch_inferencer_ros.runtime.lane import Lane
+from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, one_line
 from stitch_inferencer_ros.runtime.probing import ROUND_SIZE, trial_batch
 from stitch_inferencer_ros.runtime.scoring import Conventions
@@ -23,28 +23,28 @@ _log = logging.getLogger(__name__)
 
 
 class TorchScorer:
-    def __init__(self, network: TensorFunction, conventions: Conventions, lane: Lane, backend: str) -> None:
+    def __init__(self, network: TensorFunction, conventions: Conventions, stream: DeviceStream, backend: str) -> None:
         self._network = network
         self._conventions = conventions
-        self._lane = lane
+        self._stream = stream
         self.backend = backend
-        with lane.active():
-            mean, std = torch.tensor([conventions.mean, conventions.std], device=lane.device)[..., None, None]
+        with stream.active():
+            mean, std = torch.tensor([conventions.mean, conventions.std], device=stream.device)[..., None, None]
             self._gain, self._offset = 1 / (255 * std), -mean / std
 
     def scores(self, image: Image, input_size: Size) -> Array:
-        with self._lane.active():
-            return self._lane.download(self._scores(image, input_size)[0])[0]
+        with self._stream.active():
+            return self._stream.download(self._scores(image, input_size)[0])[0]
 
     def start_labels(self, image: Image, input_size: Size, size: Size) -> Callable[[], Mask]:
-        with self._lane.active():
+        with self._stream.active():
             scores = _resized(self._scores(image, input_size), size)[0]
             labels = scores[0] > self._conventions.threshold if len(scores) == 1 else scores.argmax(0)
-            wait = self._lane.start_download(labels.byte())
+            wait = self._stream.start_download(labels.byte())
         return lambda: wait()[0]
 
     def _scores(self, image: Image, input_size: Size) -> Tensor:
-        pixels = self._lane.upload_frame(image).permute(2, 0, 1)[None]
+        pixels = self._stream.upload_frame(image).permute(2, 0, 1)[None]
         batch = _resized((pixels.flip(1) if self._conventions.bgr else pixels).float(), input_size)
         return self._network(torch.addcmul(self._offset, batch, self._gain))[0].float()
 
@@ -67,41 +67,41 @@ class InPrecision(nn.Module):
 def gpu_scorer(
     name: str, model: LoadedModel, conventions: Conventions, input_size: Size | None, runtime: RuntimeConfig
 ) -> TorchScorer:
-    lane = Lane(torch.device("cuda"))
-    with lane.active():
-        example = lane.upload(trial_batch(input_size or ROUND_SIZE, conventions))
+    stream = DeviceStream(torch.device("cuda"))
+    with stream.active():
+        example = stream.upload(trial_batch(input_size or ROUND_SIZE, conventions))
         example = example.contiguous(memory_format=torch.channels_last)  # as frames are
     if runtime.backend == "tensorrt":
         if input_size is None:
             raise InputError(f"{name}: runtime.backend=tensorrt needs a fixed size: set this model's input_size")
-        network = _tensorrt_network(name, model, example, lane, runtime)
-        return TorchScorer(network, conventions, lane, describe_backend(lane.device, runtime))
+        network = _tensorrt_network(name, model, example, stream, runtime)
+        return TorchScorer(network, conventions, stream, describe_backend(stream.device, runtime))
     assert model.gpu_module is not None
     module = model.gpu_module
     try:
-        network, backend = _fast_network(name, module, example, lane, runtime, model.replayable and bool(input_size))
+        network, backend = _fast_network(name, module, example, stream, runtime, model.replayable and bool(input_size))
     except Exception as error:  # a user's module may fix its types or its memory layout
         _log.warning("%s: runs as it is, without half precision or a CUDA graph: %s", name, one_line(error))
         dtype = next((weight.dtype for weight in module.parameters()), torch.float32)
         network, backend = lambda batch: (module(batch.to(dtype).contiguous()),), model.backend
-    return TorchScorer(network, conventions, lane, backend)
+    return TorchScorer(network, conventions, stream, backend)
 
 
 def _fast_network(
-    name: str, module: nn.Module, example: Tensor, lane: Lane, runtime: RuntimeConfig, static: bool
+    name: str, module: nn.Module, example: Tensor, stream: DeviceStream, runtime: RuntimeConfig, static: bool
 ) -> tuple[TensorFunction, str]:
-    dtype = network_dtype(lane.device, runtime)
-    with lane.active():
+    dtype = network_dtype(stream.device, runtime)
+    with stream.active():
         converted = InPrecision(module, dtype)
         network: TensorFunction = StaticNetwork(name, converted, runtime) if static else converted
         if not network(example)[0].isfinite().all():
             raise OverflowError("its scores are not finite")
     eager = f"torch on cuda ({str(dtype).removeprefix('torch.')})"
-    return network, describe_backend(lane.device, runtime) if static else eager
+    return network, describe_backend(stream.device, runtime) if static else eager
 
 
 def _tensorrt_network(
-    name: str, model: LoadedModel, example: Tensor, lane: Lane, runtime: RuntimeConfig
+    name: str, model: LoadedModel, example: Tensor, stream: DeviceStream, runtime: RuntimeConfig
 ) -> TensorFunction:
     from stitch_inferencer_ros.runtime.static_onnx import fix_image_model
     from stitch_inferencer_ros.runtime.tensorrt_engine import TensorRtEngine
@@ -111,9 +111,9 @@ def _tensorrt_network(
         size = example.shape[3], example.shape[2]
         network = TensorRtEngine(name, fix_image_model(Path(name).expanduser(), size, runtime.half_precision))
     else:
-        network = StaticNetwork(name, InPrecision(model.gpu_module, network_dtype(lane.device, runtime)), runtime)
-    torch.cuda.current_stream().synchronize()  # the copy of the weights was made outside the lane
-    with lane.active():
+        network = StaticNetwork(name, InPrecision(model.gpu_module, network_dtype(stream.device, runtime)), runtime)
+    torch.cuda.current_stream().synchronize()  # the copy of the weights was made outside the stream
+    with stream.active():
         if not network(example)[0].isfinite().all():
             raise InputError(f"{name}: its scores under TensorRT are not finite: try runtime.half_precision=false")
     return network

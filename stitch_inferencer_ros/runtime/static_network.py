@@ -26,7 +26,7 @@ class StaticNetwork:
     """For a module whose work depends on its inputs' shapes only, and which returns a tuple of tensors.
 
     On a GPU, the first call with new shapes is slow: it records a CUDA graph, or gets a TensorRT engine.
-    Call it inside one `Lane`. Each call may overwrite the outputs of the last.
+    Call it inside one `DeviceStream`. Each call may overwrite the outputs of the last.
     """
 
     def __init__(self, name: str, module: nn.Module, runtime: RuntimeConfig) -> None:

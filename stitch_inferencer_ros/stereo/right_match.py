@@ -35,7 +35,7 @@ class _Match(NamedTuple):
     lead: float
 
 
-def find_partner(rig: Rig, left_image: Image, right_image: Image, box: Box, min_depth_m: float) -> Box:
+def find_right_match(rig: Rig, left_image: Image, right_image: Image, box: Box, min_depth_m: float) -> Box:
     """The same box on the same tissue in the right eye. The images are unrectified and free of tools.
 
     A wrong partner would be a wrong depth for good, so a doubtful one raises `InputError`.
@@ -46,7 +46,7 @@ def find_partner(rig: Rig, left_image: Image, right_image: Image, box: Box, min_
     reach_px = min(rig.disparity_px(min_depth_m), max(size_of(right_image)))
     for radius in RADII_PX:
         try:
-            x, y = rig.right.unrectify(_verified_partner(left, right, point, reach_px, radius))
+            x, y = rig.right.unrectify(_verified_right_match(left, right, point, reach_px, radius))
             return box._replace(x=float(x), y=float(y))
         except InputError as error:
             doubt = error
@@ -76,7 +76,7 @@ class _Picture:
         return detail / np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), DETAIL_PX) + NOISE**2)
 
 
-def _verified_partner(left: _Picture, right: _Picture, point: Points, reach_px: float, radius: int) -> Points:
+def _verified_right_match(left: _Picture, right: _Picture, point: Points, reach_px: float, radius: int) -> Points:
     window = (2 * radius + 1, 2 * radius + 1)
     templates = {shear: left.detail(point, window, shear) for shear in SHEARS}
     if np.mean(templates[0] != 0) < MIN_KNOWN_SHARE:
@@ -90,12 +90,12 @@ def _verified_partner(left: _Picture, right: _Picture, point: Points, reach_px: 
     way_back = _search(right.detail(match.point, window, -shear), left, match.point, reach_px)
     if np.linalg.norm(way_back.point - point) > 3 * left.step_px:
         raise InputError("the best place there looks more like other tissue")
-    partner = _refined(templates[shear], right, match.point)
-    if _correlation(left.detail(point, CORE_SIZE, shear), right.detail(partner, CORE_SIZE)) < MIN_CORE_CORRELATION:
+    right_match = _refined(templates[shear], right, match.point)
+    if _correlation(left.detail(point, CORE_SIZE, shear), right.detail(right_match, CORE_SIZE)) < MIN_CORE_CORRELATION:
         raise InputError("its surroundings match, but not the spot itself (is it at an organ's edge, or blank?)")
-    if point[0] <= partner[0]:
+    if point[0] <= right_match[0]:
         raise InputError("the best place there would lie beyond infinity (are the eyes swapped or miscalibrated?)")
-    return partner
+    return right_match
 
 
 def _search(template: Array, picture: _Picture, start: Points, reach_px: float) -> _Match:

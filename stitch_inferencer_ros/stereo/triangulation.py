@@ -12,7 +12,7 @@ from stitch_inferencer_ros.core.arrays import Image, Points, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetState
 from stitch_inferencer_ros.stereo.rig import Rig
-from stitch_inferencer_ros.stereo.right_match import find_partner, patch_step_px
+from stitch_inferencer_ros.stereo.right_match import find_right_match, patch_step_px
 
 MAX_INTERVAL_S = 0.25  # frames further apart say nothing about the present speed
 MIN_DISPARITY_PX = 0.5
@@ -62,24 +62,24 @@ class Triangulator:
         """One per left target, at the left stamp. Raises `InputError` if the rig was made for other frames."""
         self.rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
         interval_s, self._right_stamp_ns = max(0, right.stamp_ns - self._right_stamp_ns) / 1e9, right.stamp_ns
-        partners = {partner.id: partner for partner in right.targets}
-        states = {target.id: _worse_state(target, partners.get(target.id)) for target in left.targets}
+        right_matches = {right_match.id: right_match for right_match in right.targets}
+        states = {target.id: _worse_state(target, right_matches.get(target.id)) for target in left.targets}
         placed = [target for target in left.targets if states[target.id] != TargetState.LOST]
-        self._tracks = {target.id: self._advance(target, partners[target.id], interval_s) for target in placed}
+        self._tracks = {target.id: self._advance(target, right_matches[target.id], interval_s) for target in placed}
         if visible := [target for target in placed if states[target.id] == TargetState.VISIBLE]:
             self._check(min(visible, key=lambda target: self._tracks[target.id].last_check), left, right)
         found = {target.id: self._locate(target, states[target.id], left, right) for target in placed}
         return tuple(found.get(target.id) or lost(target) for target in left.targets)
 
-    def _advance(self, target: Target, partner: Target, interval_s: float) -> _Track:
-        tracked = self.rig.right.rectify(np.array([partner.x, partner.y]))
-        unseen_s = max(target.unseen_s, partner.unseen_s)
+    def _advance(self, target: Target, right_match: Target, interval_s: float) -> _Track:
+        tracked = self.rig.right.rectify(np.array([right_match.x, right_match.y]))
+        unseen_s = max(target.unseen_s, right_match.unseen_s)
         if (track := self._tracks.get(target.id)) is None:
             return _Track(tracked, unseen_s=unseen_s)
         moving = 0 < interval_s < MAX_INTERVAL_S
         track.velocity_px_per_s = (tracked - track.tracked) / interval_s if moving else np.zeros(2)
         track.tracked = tracked
-        if _worse_state(target, partner) == TargetState.VISIBLE:
+        if _worse_state(target, right_match) == TargetState.VISIBLE:
             track.unseen_s = 0.0
         else:
             # A tool may pass from one eye to the other, and never let both see the target.
@@ -92,8 +92,8 @@ class Triangulator:
         track.last_check = next(self._checks)
         with contextlib.suppress(InputError):  # glare or a tool's edge: the last correction stands
             box = Box(target.x, target.y)
-            partner = find_partner(self.rig, left.tool_free, right.tool_free, box, self._config.min_depth_m)
-            correction = self.rig.right.rectify(np.array(partner[:2])) - track.tracked
+            right_match = find_right_match(self.rig, left.tool_free, right.tool_free, box, self._config.min_depth_m)
+            correction = self.rig.right.rectify(np.array(right_match[:2])) - track.tracked
             track.slip_px = abs(float(correction[0] - track.correction[0]))
             track.correction = correction
 
@@ -122,5 +122,5 @@ def lost(target: Target) -> Target3D:
     return Target3D(target.id, (math.nan, math.nan, math.nan), math.nan, TargetState.LOST, target.unseen_s, math.nan)
 
 
-def _worse_state(target: Target, partner: Target | None) -> TargetState:
-    return max(target.state, partner.state, key=list(TargetState).index) if partner else TargetState.LOST
+def _worse_state(target: Target, right_match: Target | None) -> TargetState:
+    return max(target.state, right_match.state, key=list(TargetState).index) if right_match else TargetState.LOST

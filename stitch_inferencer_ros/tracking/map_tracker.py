@@ -25,27 +25,27 @@ class Scene(NamedTuple):
         return self.view.frame_to_roi @ self.map_to_frame
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     box: Box  # in frame pixels
     recognised: bool  # if not, the box is where the target is expected
 
 
-class Sightings(NamedTuple):
+class Observations(NamedTuple):
     view: View
-    by_id: dict[int, Sighting]
+    by_id: dict[int, Observation]
 
 
-class Follower(Protocol):
+class MapTracker(Protocol):
     backend: str
 
     def add(self, target_id: int, box: Box, scene: Scene) -> None: ...
 
     def remove(self, target_id: int) -> None: ...
 
-    def update(self, scene: Scene) -> list[Sightings]:
+    def update(self, scene: Scene) -> list[Observations]:
         """Every scene is answered once, in order, though not always at once."""
 
-    def flush(self) -> list[Sightings]: ...
+    def flush(self) -> list[Observations]: ...
 
 
 def moved_box(a_to_b: Matrix, box: Box) -> Box:

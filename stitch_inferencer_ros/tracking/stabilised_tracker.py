@@ -9,13 +9,13 @@ from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import is_distorted, translation
 from stitch_inferencer_ros.core.imaging import eroded
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.tracking.map_tracker import Scene, Sighting, Sightings, moved_box
+from stitch_inferencer_ros.tracking.map_tracker import Observation, Observations, Scene, moved_box
 from stitch_inferencer_ros.tracking.tracker import Tracker, Tracks
 
 _EDGE_PX = 16  # a tracker gets no target closer than this to the edge of a picture with a margin
 
 
-class SteadyView:
+class StabilisedTracker:
     """The picture is a frame with a margin, at the frame's resolution. What leaves the ROI stays on it as last seen.
 
     It moves, and the tracker starts again, only when a target in the frame is not on it, or after a strong zoom.
@@ -31,7 +31,7 @@ class SteadyView:
         self._followed: list[int] | None = None  # the ids that the tracker has; None if it must start again
         self._latest: Scene | None = None
         self._waiting: deque[Scene] = deque()
-        self._answers: list[Sightings] = []
+        self._answers: list[Observations] = []
 
     def add(self, target_id: int, box: Box, scene: Scene) -> None:
         self._stop()
@@ -45,7 +45,7 @@ class SteadyView:
         self._stop()
         del self._boxes[target_id]
 
-    def update(self, scene: Scene) -> list[Sightings]:
+    def update(self, scene: Scene) -> list[Observations]:
         try:
             if self._latest and self._boxes and (self._followed is None or self._must_move(scene)):
                 self._start(self._latest, towards=scene)
@@ -62,7 +62,7 @@ class SteadyView:
             raise
         return self._handed_over()
 
-    def flush(self) -> list[Sightings]:
+    def flush(self) -> list[Observations]:
         if self._waiting:
             self._stop()
         return self._handed_over()
@@ -118,10 +118,10 @@ class SteadyView:
             found = {target_id: Box(*box) for target_id, box in pairs if box is not None and np.isfinite(box).all()}
             self._boxes |= found
             picture_to_frame = scene.map_to_frame @ np.linalg.inv(self._map_to_picture)
-            by_id = {i: Sighting(moved_box(picture_to_frame, box), i in found) for i, box in self._boxes.items()}
-            self._answers.append(Sightings(scene.view, by_id))
+            by_id = {i: Observation(moved_box(picture_to_frame, box), i in found) for i, box in self._boxes.items()}
+            self._answers.append(Observations(scene.view, by_id))
 
-    def _handed_over(self) -> list[Sightings]:
+    def _handed_over(self) -> list[Observations]:
         answers, self._answers = self._answers, []
         return answers
 

@@ -13,12 +13,12 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE
 from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target, TargetState
 from stitch_inferencer_ros.core.views import Status, View
-from stitch_inferencer_ros.tracking.map_tracker import Follower, Scene, Sighting, Sightings
-from stitch_inferencer_ros.tracking.stabilised_tracker import SteadyView
+from stitch_inferencer_ros.tracking.map_tracker import MapTracker, Observation, Observations, Scene
+from stitch_inferencer_ros.tracking.stabilised_tracker import StabilisedTracker
 from stitch_inferencer_ros.tracking.tissue_tracker import TissueTracker
 from stitch_inferencer_ros.tracking.trackers import load_tracker
 
-_STEADY_MARGIN = 0.25
+_STABILISED_MARGIN = 0.25
 
 
 @dataclass
@@ -41,10 +41,10 @@ def check_box(box: Box, frame_size: Size | None) -> None:
         raise InputError(f"{name} is larger than the frame of {frame_size[0]} x {frame_size[1]}")
 
 
-class Tracking:
+class TargetManager:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._follower = _follower_for(config)
+        self._tracker = _tracker_for(config)
         self._records: dict[int, _Record] = {}
         self._used_ids: set[int] = set()
         self._latest: View | None = None
@@ -52,7 +52,7 @@ class Tracking:
 
     @property
     def backends(self) -> dict[str, str]:
-        return {"tracker": self._follower.backend} if self._used_ids else {}
+        return {"tracker": self._tracker.backend} if self._used_ids else {}
 
     def add(self, box: Box, view: View | None = None, target_id: int = 0) -> int:
         """`box` is in the pixels of `view`: by default the latest, or the first to come. Returns the id."""
@@ -81,7 +81,7 @@ class Tracking:
         if target_id not in self._records:
             raise InputError(f"there is no target with id {target_id}")
         if self._records.pop(target_id).followed:
-            self._follower.remove(target_id)
+            self._tracker.remove(target_id)
 
     def clear(self) -> None:
         for target_id in list(self._records):
@@ -92,7 +92,7 @@ class Tracking:
         for target_id, record in self._records.items():
             if record.followed:
                 record.followed = False
-                self._follower.remove(target_id)
+                self._tracker.remove(target_id)
         self._latest = None
 
     def update(self, view: View) -> list[FrameTargets]:
@@ -105,11 +105,11 @@ class Tracking:
             self.lose_all()
         self._latest = view
         if self._is_lost(view):
-            return [*answers, *self.flush(), self._targets(Sightings(view, {}))]
-        return answers + [self._targets(sightings) for sightings in self._follower.update(self._scene(view))]
+            return [*answers, *self.flush(), self._targets(Observations(view, {}))]
+        return answers + [self._targets(observations) for observations in self._tracker.update(self._scene(view))]
 
     def flush(self) -> list[FrameTargets]:
-        return [self._targets(sightings) for sightings in self._follower.flush()]
+        return [self._targets(observations) for observations in self._tracker.flush()]
 
     def _begin(self, view: View) -> FrameTargets:
         for record in self._records.values():
@@ -121,23 +121,23 @@ class Tracking:
         elif self._records:
             logging.getLogger(__name__).warning("The first frame shows no tissue, so the targets given in it are lost.")
         return self._targets(
-            Sightings(view, {i: Sighting(r.box, True) for i, r in self._records.items() if r.followed})
+            Observations(view, {i: Observation(r.box, True) for i, r in self._records.items() if r.followed})
         )
 
     def _follow(self, target_id: int, record: _Record, view: View) -> None:
-        self._follower.add(target_id, record.box, self._scene(view))
+        self._tracker.add(target_id, record.box, self._scene(view))
         record.followed, record.seen_s = True, view.placement.time_s
 
-    def _targets(self, sightings: Sightings) -> FrameTargets:
-        placement, targets = sightings.view.placement, []
+    def _targets(self, observations: Observations) -> FrameTargets:
+        placement, targets = observations.view.placement, []
         for target_id, record in self._records.items():
-            sighting = sightings.by_id.get(target_id) if record.followed else None
-            if sighting and not all(map(math.isfinite, sighting.box)):
-                sighting = None
-            state = _state(sighting, sightings.view)
+            observation = observations.by_id.get(target_id) if record.followed else None
+            if observation and not all(map(math.isfinite, observation.box)):
+                observation = None
+            state = _state(observation, observations.view)
             if state is TargetState.VISIBLE:
                 record.seen_s = placement.time_s
-            x, y, *size = sighting.box if sighting else (math.nan, math.nan, *record.box[2:])
+            x, y, *size = observation.box if observation else (math.nan, math.nan, *record.box[2:])
             width, height = record.box[2:] if self._config.tracking.fixed_box_size else size
             unseen_s = max(0.0, placement.time_s - record.seen_s)
             targets.append(Target(target_id, float(x), float(y), float(width), float(height), state, unseen_s))
@@ -157,21 +157,21 @@ class Tracking:
         return about_equal(one.placement.frame_size, other.placement.frame_size)
 
 
-def _follower_for(config: Config) -> Follower:
+def _tracker_for(config: Config) -> MapTracker:
     if config.tracking.tracker == "tissue":
         return TissueTracker()
-    return SteadyView(load_tracker(config), config.tracking.tracker, _STEADY_MARGIN if config.stitch else 0)
+    return StabilisedTracker(load_tracker(config), config.tracking.tracker, _STABILISED_MARGIN if config.stitch else 0)
 
 
-def _state(sighting: Sighting | None, view: View) -> TargetState:
-    if sighting is None:
+def _state(observation: Observation | None, view: View) -> TargetState:
+    if observation is None:
         return TargetState.LOST
-    if not _in_frame(sighting.box, view.placement.frame_size):
+    if not _in_frame(observation.box, view.placement.frame_size):
         return TargetState.OUT_OF_VIEW
-    shown = view.mask[int(sighting.box.y + 0.5), int(sighting.box.x + 0.5)]
+    shown = view.mask[int(observation.box.y + 0.5), int(observation.box.x + 0.5)]
     if shown == BORDER:
         return TargetState.OUT_OF_VIEW
-    return TargetState.VISIBLE if shown == TISSUE and sighting.recognised else TargetState.OCCLUDED
+    return TargetState.VISIBLE if shown == TISSUE and observation.recognised else TargetState.OCCLUDED
 
 
 def _in_frame(box: Box, size: Size) -> bool:

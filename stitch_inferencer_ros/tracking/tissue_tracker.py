@@ -12,20 +12,20 @@ from stitch_inferencer_ros.core.arrays import Array, Matrix, size_of
 from stitch_inferencer_ros.core.geometry import resizing, translation
 from stitch_inferencer_ros.core.imaging import NEUTRAL, eroded, reduced, texture
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.tracking.map_tracker import Scene, Sighting, Sightings, moved_box
+from stitch_inferencer_ros.tracking.map_tracker import Observation, Observations, Scene, moved_box
 
 # Lengths are in patch pixels, of which a frame's longer side has this many.
 _FRAME_SIDE = 427
-_LOOK_RADIUS = 16
+_TEMPLATE_RADIUS = 16
 _NEAR_RADIUS = 3
 _SEARCH_RADIUS = 12
-_PATCH_RADIUS = _LOOK_RADIUS + _SEARCH_RADIUS
+_PATCH_RADIUS = _TEMPLATE_RADIUS + _SEARCH_RADIUS
 _PATCH_SIDE = 2 * _PATCH_RADIUS + 1
 _MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
 
 _PROBATION_FRAMES = 8
 
-# Shares of a look.
+# Shares of a template.
 _ENOUGH_KNOWN = 0.4
 _MOSTLY_KNOWN = 0.8
 
@@ -43,13 +43,13 @@ class _Match(NamedTuple):
 
 @dataclass
 class _Track:
-    """A target in a plane of its own, fixed to the map, so that the scope's roll and zoom never change its look."""
+    """A target in a plane of its own, fixed to the map, so that the scope's roll and zoom never change its template."""
 
     plane_to_map: Matrix
     box: Box  # in that plane
-    first: Array | None = None  # its look when it was added: matching this cannot drift
-    recent: Array | None = None  # a later look, since tissue changes
-    # The next `recent`, on probation: the edge of a tool that the mask missed must not become part of the look.
+    first: Array | None = None  # its template when it was added: matching this cannot drift
+    recent: Array | None = None  # a later template, since tissue changes
+    # The next `recent`, on probation: the edge of a tool that the mask missed must not become part of the template.
     candidate: Array | None = None
     probation: int = 0
     previous: Array | None = None  # whatever was there a frame ago, which carries it while it is not recognised
@@ -68,7 +68,7 @@ class TissueTracker:
         self._tracks: dict[int, _Track] = {}
 
     def add(self, target_id: int, box: Box, scene: Scene) -> None:
-        step_px = max(_step_px(scene), min(box.width, box.height) / (2 * _LOOK_RADIUS))
+        step_px = max(_step_px(scene), min(box.width, box.height) / (2 * _TEMPLATE_RADIUS))
         plane_to_frame = translation(box.x, box.y) @ np.diag([step_px, step_px, 1])
         plane_to_map = scene.frame_to_map @ plane_to_frame
         track = self._tracks[target_id] = _Track(plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px))
@@ -77,19 +77,19 @@ class TissueTracker:
     def remove(self, target_id: int) -> None:
         del self._tracks[target_id]
 
-    def update(self, scene: Scene) -> list[Sightings]:
+    def update(self, scene: Scene) -> list[Observations]:
         if not self._tracks:
-            return [Sightings(scene.view, {})]
+            return [Observations(scene.view, {})]
         tracks = self._tracks.values()
         _return_carried(tracks, scene)
         patches = _patches(scene, [track.patch_to_map(track.box) for track in tracks])
-        map_to_frame, sightings = scene.map_to_frame, {}
+        map_to_frame, observations = scene.map_to_frame, {}
         for (target_id, track), patch in zip(self._tracks.items(), patches, strict=True):
             recognised = _follow(track, patch)
-            sightings[target_id] = Sighting(moved_box(map_to_frame @ track.plane_to_map, track.box), recognised)
-        return [Sightings(scene.view, sightings)]
+            observations[target_id] = Observation(moved_box(map_to_frame @ track.plane_to_map, track.box), recognised)
+        return [Observations(scene.view, observations)]
 
-    def flush(self) -> list[Sightings]:
+    def flush(self) -> list[Observations]:
         return []
 
 
@@ -108,14 +108,14 @@ def _follow(track: _Track, patch: Array) -> bool:
     """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised."""
     enough_known = _known_share(patch[_MIDDLE]) >= _ENOUGH_KNOWN
     if track.first is None:
-        # Where nothing is known yet, or the tissue has no texture, it stays put on the map until there is a look.
+        # Where nothing is known yet, or the tissue has no texture, it stays put on the map until there is a template.
         track.first = track.recent = patch[_MIDDLE] if enough_known else None
         return True
     recognised = _recognise(track, patch) if enough_known else None
     match = recognised or _match(track.previous if enough_known else None, patch, _SEARCH_RADIUS, _SURE)
     step_x, step_y, score = match or (0, 0, 0)
-    look = cv2.getRectSubPix(patch, size_of(track.first), (step_x + _PATCH_RADIUS, step_y + _PATCH_RADIUS))
-    track.previous = look if _known_share(look) >= _MOSTLY_KNOWN else None
+    template = cv2.getRectSubPix(patch, size_of(track.first), (step_x + _PATCH_RADIUS, step_y + _PATCH_RADIUS))
+    track.previous = template if _known_share(template) >= _MOSTLY_KNOWN else None
     track.carried_from = None if recognised else track.carried_from or (track.box if match else None)
     track.box = Box(track.box.x + step_x, track.box.y + step_y, track.box.width, track.box.height)
 
@@ -131,7 +131,7 @@ def _follow(track: _Track, patch: Array) -> bool:
 
 
 def _recognise(track: _Track, patch: Array) -> _Match | None:
-    """The farther a match, and the less sure its look, the better it has to be."""
+    """The farther a match, and the less sure its template, the better it has to be."""
     return (
         _match(track.first, patch, _NEAR_RADIUS, _SURE)
         or _match(track.first, patch, _SEARCH_RADIUS, _SURE)
@@ -140,11 +140,11 @@ def _recognise(track: _Track, patch: Array) -> _Match | None:
     )
 
 
-def _match(look: Array | None, patch: Array, radius: int, min_score: float) -> _Match | None:
-    if look is None:
+def _match(template: Array | None, patch: Array, radius: int, min_score: float) -> _Match | None:
+    if template is None:
         return None
     inner = slice(_SEARCH_RADIUS - radius, _PATCH_SIDE - _SEARCH_RADIUS + radius)
-    scores = cv2.matchTemplate(patch[inner, inner], look, cv2.TM_CCOEFF_NORMED)
+    scores = cv2.matchTemplate(patch[inner, inner], template, cv2.TM_CCOEFF_NORMED)
     x, y = cv2.minMaxLoc(scores - _distance_penalty(radius))[3]
     if scores[y, x] < min_score or not (0 < x < 2 * radius and 0 < y < 2 * radius):
         return None
@@ -191,5 +191,5 @@ def _step_px(scene: Scene) -> float:
     return max(1.0, max(scene.view.placement.frame_size) / _FRAME_SIDE)
 
 
-def _known_share(look: Array) -> float:
-    return np.count_nonzero(look != NEUTRAL) / look.size
+def _known_share(template: Array) -> float:
+    return np.count_nonzero(template != NEUTRAL) / template.size

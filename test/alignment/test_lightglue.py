@@ -70,7 +70,7 @@ def test_a_masked_tool_that_stands_still_does_not_hold_the_fit_back(aligner, sce
 def test_looking_ahead_changes_nothing_even_if_the_buffer_is_refilled(aligner, scene):
     image, buffer = view(scene)[0], view(scene, shift=(50, 0))[0]
     expected = aligner.describe(image, ALL).points
-    aligner.look_ahead(buffer)
+    aligner.prefetch(buffer)
     buffer[:] = image
     np.testing.assert_array_equal(aligner.describe(buffer, ALL).points, expected)
 

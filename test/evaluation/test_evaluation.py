@@ -21,19 +21,19 @@ def root(tmp_path_factory):
 def stopping_after(count):
     seen = itertools.count()
 
-    def watch(trial, shots):
-        for shot in shots:
+    def watch(trial, items):
+        for item in items:
             if next(seen) == count:
                 raise KeyboardInterrupt
-            yield shot
+            yield item
 
     return watch
 
 
 def noting(names):
-    def watch(trial, shots):
+    def watch(trial, items):
         names.append(trial.name)
-        return shots
+        return items
 
     return watch
 

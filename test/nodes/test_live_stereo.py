@@ -145,7 +145,7 @@ def test_a_click_in_the_left_eye_is_a_3d_target_until_it_is_removed(rig, phantom
     rig.publisher("left/overlay/image_mouse_left", Point).publish(Point(x=320.0, y=240.0))
     (target,) = wait_for(lambda: rig.show(pair).targets)
     assert target.position.z == pytest.approx(phantom.positions_m(np.array([[320.0, 240.0]]), 0)[0, 2], abs=0.002)
-    assert [partner.id for partner in rig.show_in_2d(pair)[1].targets] == [target.id]
+    assert [right_match.id for right_match in rig.show_in_2d(pair)[1].targets] == [target.id]
     markers.wait(lambda array: any(marker.text == str(target.id) for marker in array.markers))
 
     assert rig.call("remove_target", RemoveTarget, id=target.id).success
@@ -153,7 +153,7 @@ def test_a_click_in_the_left_eye_is_a_3d_target_until_it_is_removed(rig, phantom
     assert "outside" in rig.add_target(900, 10).message
 
 
-def test_a_partner_is_found_again_when_the_right_eye_loses_its_map(rig, phantom):
+def test_a_right_match_is_found_again_when_the_right_eye_loses_its_map(rig, phantom):
     pair = phantom.frame(0)
     rig.add_target(320, 240)
     (before,) = rig.show(pair).targets
@@ -170,7 +170,7 @@ def test_frames_that_only_one_eye_kept_count_as_dropped(rig, phantom):
     assert rig.status("stereo_node", lambda _, values: int(values["dropped"]) == before + 1)
 
 
-def test_a_restarted_stereo_node_leaves_no_partner_behind(rig, phantom):
+def test_a_restarted_stereo_node_leaves_no_right_match_behind(rig, phantom):
     pair, old = phantom.frame(0), rig.process_of("stereo_node")
     added = rig.add_target(320, 240)
     rig.show(pair)

@@ -8,7 +8,7 @@ import pytest
 
 from stitch_inferencer_ros import Config, Frame, Status
 from stitch_inferencer_ros.core.geometry import transform, translation
-from stitch_inferencer_ros.panorama.chores import Chores
+from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
@@ -172,12 +172,12 @@ def test_the_second_thread_changes_no_result(max_margin):
     scope = Phantom((160, 120), path=lambda index: translation(0, 9 * index))
     outcomes = []
     for threaded in (False, True):
-        panorama, outcome = Panorama((160, 120), config.panorama, OpenCvPixels(), Chores(threaded)), []
+        panorama, outcome = Panorama((160, 120), config.panorama, OpenCvPixels(), BackgroundWorker(threaded)), []
         for index in range(24):
             frame = scope.frame(index)
             frame_to_map = np.linalg.inv(scope.frame_to_scene(0)) @ frame.frame_to_scene
             panorama.follow(frame_to_map)
-            outcome += panorama.take(LiveFrame(frame.image, frame.tool_mask), frame_to_map, index / 30, config, True)
+            outcome += panorama.update(LiveFrame(frame.image, frame.tool_mask), frame_to_map, index / 30, config, True)
             outcome.append(panorama.map_to_picture(500))
         outcomes.append([*outcome, panorama.picture(500)])
     np.testing.assert_equal(*outcomes)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import TISSUE, TOOL
-from stitch_inferencer_ros.panorama.chores import Chores
+from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.panorama import Panorama
@@ -110,15 +110,15 @@ def test_a_whole_panorama_with_reanchoring(pixels, preset):
     frames = [phantom.frame(index) for index in range(30, 90, 6)]
     results = []
     for form in (pixels, OPENCV):
-        panorama = Panorama((160, 120), config.panorama, form, Chores(threaded=form is OPENCV))
+        panorama = Panorama((160, 120), config.panorama, form, BackgroundWorker(threaded=form is OPENCV))
         reanchored = False
         for index, frame in enumerate(frames):
             frame_to_map = np.linalg.inv(frames[0].frame_to_scene) @ frame.frame_to_scene
             reanchored |= panorama.follow(frame_to_map)
             live = LiveFrame(frame.image, np.where(frame.tool_mask, TOOL, TISSUE).astype(np.uint8))
-            cutout = panorama.take(live, frame_to_map, index / 5, config, store=True)
+            rendering = panorama.update(live, frame_to_map, index / 5, config, store=True)
         assert reanchored
-        results.append((panorama.picture(1000), cutout.roi, cutout.tool_free))
+        results.append((panorama.picture(1000), rendering.roi, rendering.tool_free))
     for picture, expected in zip(*results, strict=True):
         assert expected.any(axis=2).sum() > 160 * 120 / 2
         assert (cv2.absdiff(picture, expected) <= 4).mean() > 0.99

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 from stitch_inferencer_ros.runtime.gpu_scoring import TorchScorer
-from stitch_inferencer_ros.runtime.lane import Lane
 from stitch_inferencer_ros.runtime.scoring import Conventions, CpuScorer
 from support.devices import DEVICES, needs_cuda, torch
 from support.models import colour_blocks, load
@@ -150,7 +150,7 @@ def test_scoring_in_torch_equals_scoring_in_opencv(device, classes):
     image = np.random.default_rng(0).integers(0, 256, (45, 70, 3), np.uint8)
     conventions = Conventions(mean=(0.4, 0.5, 0.6), std=(0.2, 0.3, 0.4), bgr=True, threshold=0.1)
     reference = CpuScorer(lambda batch: batch[:, :classes], conventions, "")
-    scorer = TorchScorer(lambda batch: (batch[:, :classes],), conventions, Lane(torch.device(device)), "")
+    scorer = TorchScorer(lambda batch: (batch[:, :classes],), conventions, DeviceStream(torch.device(device)), "")
     np.testing.assert_allclose(scorer.scores(image, (32, 24)), reference.scores(image, (32, 24)), atol=0.02)
     labels, expected = (each.start_labels(image, (32, 24), (90, 50))() for each in (scorer, reference))
     assert (labels == expected).mean() > 0.99

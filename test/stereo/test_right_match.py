@@ -10,7 +10,7 @@ from stitch_inferencer_ros.io.video import VideoFile
 from stitch_inferencer_ros.phantom import RIGHT, StereoPhantom
 from stitch_inferencer_ros.stereo.calibration import read_calibration
 from stitch_inferencer_ros.stereo.rig import Camera, Rig
-from stitch_inferencer_ros.stereo.right_match import find_partner
+from stitch_inferencer_ros.stereo.right_match import find_right_match
 from support.stereo import grid_of_points, rig_of, triangulate
 
 MIN_DEPTH_M = 0.015
@@ -24,21 +24,23 @@ def images():
     return [eye.image for eye in PHANTOM.frame(0)]
 
 
-def test_partners_are_found_to_a_fraction_of_a_pixel_and_keep_their_size(images):
-    partners = np.array([find_partner(RIG, *images, Box(x, y, 20, 12), MIN_DEPTH_M) for x, y in POINTS])
-    errors_px = np.linalg.norm(partners[:, :2] - PHANTOM.track(POINTS, 0, eye=RIGHT), axis=1)
+def test_right_matches_are_found_to_a_fraction_of_a_pixel_and_keep_their_size(images):
+    right_matches = np.array([find_right_match(RIG, *images, Box(x, y, 20, 12), MIN_DEPTH_M) for x, y in POINTS])
+    errors_px = np.linalg.norm(right_matches[:, :2] - PHANTOM.track(POINTS, 0, eye=RIGHT), axis=1)
     assert np.median(errors_px) < 0.25
     assert errors_px.max() < 1
-    assert (partners[:, 2:] == (20, 12)).all()
+    assert (right_matches[:, 2:] == (20, 12)).all()
 
 
 def test_an_eye_that_is_darker_still_matches(images):
-    partner = find_partner(RIG, images[0], cv2.convertScaleAbs(images[1], alpha=0.6), Box(*POINTS[5]), MIN_DEPTH_M)
-    assert partner[:2] == pytest.approx(PHANTOM.track(POINTS, 0, eye=RIGHT)[5], abs=0.7)
+    right_match = find_right_match(
+        RIG, images[0], cv2.convertScaleAbs(images[1], alpha=0.6), Box(*POINTS[5]), MIN_DEPTH_M
+    )
+    assert right_match[:2] == pytest.approx(PHANTOM.track(POINTS, 0, eye=RIGHT)[5], abs=0.7)
 
 
 @pytest.mark.parametrize("fault", ["swapped", "unrelated", "blank", "black"])
-def test_where_there_is_no_partner_none_is_found(images, fault):
+def test_where_there_is_no_right_match_none_is_found(images, fault):
     left, right = images
     pair = {
         "swapped": (right, left),
@@ -48,15 +50,15 @@ def test_where_there_is_no_partner_none_is_found(images, fault):
     }[fault]
     for point in POINTS:
         with pytest.raises(InputError, match="no sure partner in the right eye"):
-            find_partner(RIG, *pair, Box(*point), MIN_DEPTH_M)
+            find_right_match(RIG, *pair, Box(*point), MIN_DEPTH_M)
 
 
-def test_a_partner_under_a_tool_is_refused(images):
+def test_a_right_match_under_a_tool_is_refused(images):
     right = images[1].copy()
     x, y = PHANTOM.track(POINTS, 0, eye=RIGHT)[5].round().astype(int)
     right[y - 12 : y + 12, x - 12 : x + 12] = 0
     with pytest.raises(InputError, match="no sure partner"):
-        find_partner(RIG, images[0], right, Box(*POINTS[5]), MIN_DEPTH_M)
+        find_right_match(RIG, images[0], right, Box(*POINTS[5]), MIN_DEPTH_M)
 
 
 def test_a_repeating_pattern_is_refused(images):
@@ -64,7 +66,7 @@ def test_a_repeating_pattern_is_refused(images):
     rig = Rig(camera, camera, np.eye(3), np.array([-0.005, 0, 0]), "test")
     mesh = np.tile(images[0][:, 150:170], (1, 16, 1))
     with pytest.raises(InputError, match="several places"):
-        find_partner(rig, mesh, np.roll(mesh, -10, axis=1), Box(200, 120), MIN_DEPTH_M)
+        find_right_match(rig, mesh, np.roll(mesh, -10, axis=1), Box(200, 120), MIN_DEPTH_M)
 
 
 def dense_depths_m(rig, images, points):
@@ -86,7 +88,7 @@ def test_depths_on_real_tissue_agree_with_dense_stereo(real_data):
     depths_m = np.full(len(points), np.nan)
     for index, point in enumerate(points):
         with contextlib.suppress(InputError):
-            depths_m[index] = triangulate(rig, point, find_partner(rig, *images, Box(*point), MIN_DEPTH_M)[:2])[2]
+            depths_m[index] = triangulate(rig, point, find_right_match(rig, *images, Box(*point), MIN_DEPTH_M)[:2])[2]
 
     differences = np.abs(depths_m / dense_depths_m(rig, images, points) - 1)
     differences = differences[np.isfinite(differences)]

@@ -76,7 +76,7 @@ def test_the_worse_eye_sets_the_state_and_only_lost_is_nan(triangulate, left, ri
     assert np.isnan(target.position_m).tolist() == [worse == LOST] * 3
 
 
-def test_a_target_without_a_partner_is_lost(triangulate):
+def test_a_target_without_a_right_match_is_lost(triangulate):
     [target] = triangulate(eye_frame(0, LEFT), replace(eye_frame(0, RIGHT), targets=()))
     assert (target.id, target.state) == (7, LOST)
 

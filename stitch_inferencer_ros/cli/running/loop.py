@@ -26,14 +26,14 @@ class Feed:
     def __init__(self, pairs: Iterable[Pair]) -> None:
         self._pairs = pairs
         self.count = 0
-        self.partnered = 0
+        self.paired = 0
         self.error: InputError | None = None
 
     def __iter__(self) -> Iterator[Pair]:
         try:
             for pair in self._pairs:
                 self.count += 1
-                self.partnered += all(pair)
+                self.paired += all(pair)
                 yield pair
         except InputError as error:
             self.error = error
@@ -58,7 +58,7 @@ def run_job(job: Job) -> int:
         if feed.error:
             raise InputError(f"{feed.error}; {job.out} holds the {feed.count} frames before that")
         outputs.outcome = "interrupted" if interrupts.received else "complete"
-    if len(setup.eyes) > 1 and not feed.partnered:
+    if len(setup.eyes) > 1 and not feed.paired:
         logger.warning("no left and right stamps were within stereo.max_offset_s of each other, so there is no 3D")
     for eye in outputs.eyes:
         print(f"{eye.folder.path}: {eye.folder.summary}{' (interrupted)' if interrupts.received else ''}")

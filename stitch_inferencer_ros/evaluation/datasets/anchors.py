@@ -13,7 +13,7 @@ from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.judges import StereoBoxJudge
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
-from stitch_inferencer_ros.evaluation.study import Shot, Trial, with_last_marked
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Trial, with_last_marked
 from stitch_inferencer_ros.stereo.rig import Rig
 
 
@@ -70,15 +70,15 @@ class Keypoint:
     def trial(self, start: int) -> Trial:
         boxes = [box for box in self.truth[start].boxes if box]
 
-        def shots() -> Iterator[Shot]:
+        def items() -> Iterator[DatasetItem]:
             pairs = self.rectifier.pairs(itertools.islice(self.raw_pairs(), start, None))
             truths = [None, *self.truth[start + 1 :]]  # the first frame is not scored
-            return with_last_marked(Shot(pair, boxes=truth) for truth, pair in zip(truths, pairs, strict=False))
+            return with_last_marked(DatasetItem(pair, boxes=truth) for truth, pair in zip(truths, pairs, strict=False))
 
         return Trial(
             name=f"{self.name} from frame {start}",
             group=self.video,
-            shots=shots,
+            items=items,
             count=len(self.truth) - start,
             make_judges=lambda: [StereoBoxJudge(boxes, self.rectifier.disparity_to_depth, self.name)],
             files=self.files,

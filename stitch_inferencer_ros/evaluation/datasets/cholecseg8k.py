@@ -18,7 +18,7 @@ from stitch_inferencer_ros.evaluation.datasets.labelling import check_classes, c
 from stitch_inferencer_ros.evaluation.judges import LabelJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores, macro_dice
 from stitch_inferencer_ros.evaluation.metrics.tally import Score
-from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial
 from stitch_inferencer_ros.io.cholecseg8k.clips import CLASS_NAMES, TOOL_CLASSES, Clip, find_clips, read_classes
 from stitch_inferencer_ros.io.cholecseg8k.folds import FOLDS, assign_folds
 from stitch_inferencer_ros.io.images import read_image
@@ -38,41 +38,41 @@ class _Video:
         return Trial(
             name=self.clips[0].video,
             group=self.clips[0].video,
-            shots=self._stamped_shots,
+            items=self._stamped_items,
             count=None if self.full_video else sum(len(clip.numbers) for clip in self.clips),
             make_judges=lambda: [self.judge],
             files=[*files, self.full_video] if self.full_video else files,
         )
 
-    def _stamped_shots(self) -> Iterator[Shot]:
-        shots = self._clips_within(self.full_video) if self.full_video else self._clips_alone()
-        for count, shot in enumerate(shots, start=1):
-            yield replace(shot, frames=(replace(shot.frames[0], stamp_ns=count * _FRAME_NS),))
+    def _stamped_items(self) -> Iterator[DatasetItem]:
+        items = self._clips_within(self.full_video) if self.full_video else self._clips_alone()
+        for count, item in enumerate(items, start=1):
+            yield replace(item, frames=(replace(item.frames[0], stamp_ns=count * _FRAME_NS),))
 
-    def _clips_alone(self) -> Iterator[Shot]:
+    def _clips_alone(self) -> Iterator[DatasetItem]:
         following = None
         for clip in self.clips:
             yield from self._labelled(clip, after_cut=clip.numbers[0] != following)
             following = clip.numbers[-1] + 1
 
-    def _clips_within(self, file: Path) -> Iterator[Shot]:
+    def _clips_within(self, file: Path) -> Iterator[DatasetItem]:
         """The video from its start, with each clip's own frames in place of the stretch that it was cut from."""
         ends = find_in_video([clip.images[end] for clip in self.clips for end in (0, -1)], VideoFile(file), file)
         video, position = iter(VideoFile(file)), 0
         for first, last, clip in sorted(zip(ends[::2], ends[1::2], self.clips, strict=True), key=lambda span: span[0]):
             size = size_of(read_image(clip.images[0]))
             for frame in itertools.islice(video, max(0, first - position)):
-                yield Shot((Frame(cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)),), warm_up=True)
+                yield DatasetItem((Frame(cv2.resize(frame.image, size, interpolation=cv2.INTER_AREA)),), warm_up=True)
             position = max(position, first)
             position += sum(1 for _ in itertools.islice(video, max(0, last + 1 - position)))
             yield from self._labelled(clip, after_cut=False)
 
-    def _labelled(self, clip: Clip, *, after_cut: bool) -> Iterator[Shot]:
+    def _labelled(self, clip: Clip, *, after_cut: bool) -> Iterator[DatasetItem]:
         for index, (image_file, mask_file) in enumerate(zip(clip.images, clip.masks, strict=True)):
             image, labels = read_image(image_file), read_classes(mask_file)
             check_size(mask_file, labels, image)
             check_classes(mask_file, labels, self.judge.segmenter, TOOL_CLASSES)
-            yield Shot((Frame(image, name=_frame_name(image_file)),), labels, after_cut=after_cut and index == 0)
+            yield DatasetItem((Frame(image, name=_frame_name(image_file)),), labels, after_cut=after_cut and index == 0)
 
 
 def open_cholecseg8k(root: Path, config: Config, *, videos: Path | None = None, fold: int | None = None) -> Study:

@@ -13,7 +13,7 @@ from stitch_inferencer_ros.core.arrays import Image, Mask, Points
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.datasets.labelling import check_classes, check_size
 from stitch_inferencer_ros.evaluation.judges import LabelJudge
-from stitch_inferencer_ros.evaluation.study import Shot
+from stitch_inferencer_ros.evaluation.study import DatasetItem
 from stitch_inferencer_ros.io.image_folder import ImageFolder
 from stitch_inferencer_ros.io.images import list_images, read_labels
 from stitch_inferencer_ros.io.naming import naming
@@ -70,14 +70,16 @@ class LabelFolder:
         self.class_files = {path.stem: path for path in self.files if path.suffix.lower() == ".png"}
         self.point_files = {path.stem: path for path in self.files if path.suffix.lower() == ".json"}
 
-    def shots(self, classes: ClassImages | None, points: Mapping[str, Points]) -> Iterator[Shot]:
+    def items(self, classes: ClassImages | None, points: Mapping[str, Points]) -> Iterator[DatasetItem]:
         unmet = {file.stem: file for file in self.files}
         labelled_count = len(unmet)
         for index, frame in enumerate(self._source):
             stem = frame.name if self._by_name else f"{index:06d}"
             unmet.pop(stem, None)
             labels = classes.read(stem, frame.image) if classes else None
-            yield Shot((frame,), labels, points.get(stem) if index else None)  # the first frame's points are given
+            yield DatasetItem(
+                (frame,), labels, points.get(stem) if index else None
+            )  # the first frame's points are given
         if unmet:
             first = next(iter(unmet.values()))
             if len(unmet) == labelled_count:

@@ -16,7 +16,7 @@ from stitch_inferencer_ros.evaluation.judges import LabelJudge, PointJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, surgt_scores
-from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial
 from stitch_inferencer_ros.phantom import (
     CLASS_NAMES,
     FRAME_RATE_HZ,
@@ -78,17 +78,17 @@ def _mono_trial(size: Size, seed: int, count: int, judge: LabelJudge) -> Trial:
     def in_view(points: Points) -> Points:
         return np.where(((points >= 0) & (points < size)).all(axis=1, keepdims=True), points, np.nan)
 
-    def shots() -> Iterator[Shot]:
+    def items() -> Iterator[DatasetItem]:
         phantom = Phantom(size, seed, breathing_px=_BREATHING_SHARE * size[1])
         for index in range(count):
             frame = phantom.frame(index)
             if index % _LABEL_EVERY_FRAMES == 1:
-                yield Shot((frame.as_frame(),), frame.labels, in_view(phantom.track(start, index)))
+                yield DatasetItem((frame.as_frame(),), frame.labels, in_view(phantom.track(start, index)))
             else:
-                yield Shot((frame.as_frame(),))
+                yield DatasetItem((frame.as_frame(),))
 
     name = f"scene {seed}"
-    return Trial(name, name, shots, count, lambda: [judge, PointJudge(targets)], targets=(targets,), masks_given=True)
+    return Trial(name, name, items, count, lambda: [judge, PointJudge(targets)], targets=(targets,), masks_given=True)
 
 
 def _segmenter(config: Config) -> Segmenter:

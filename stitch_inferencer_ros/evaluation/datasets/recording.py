@@ -12,7 +12,7 @@ from stitch_inferencer_ros.evaluation.datasets.own_labels import ClassImages, La
 from stitch_inferencer_ros.evaluation.judges import LabelJudge, PointJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
-from stitch_inferencer_ros.evaluation.study import Judge, Shot, Study, Trial
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Judge, Study, Trial
 from stitch_inferencer_ros.io.bags.files import is_bag, storage_files
 from stitch_inferencer_ros.io.images import list_images
 from stitch_inferencer_ros.io.points import read_points
@@ -25,7 +25,7 @@ def open_recording(path: Path, config: Config, options: DataOptions) -> Study:
     trial = Trial(
         name=name,
         group=name,
-        shots=lambda: (Shot((frame,)) for frame in source),
+        items=lambda: (DatasetItem((frame,)) for frame in source),
         count=source.count,
         make_judges=list,
         files=[*_files_of(path), *_files_of(options.masks), *_files_of(options.points)],
@@ -60,7 +60,7 @@ def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: S
         return [judge for judge in (label_judge, PointJudge(targets) if points else None) if judge]
 
     files = [*trial.files, *folder.files]
-    labelled = replace(trial, shots=lambda: folder.shots(classes, points), make_judges=make_judges, files=files)
+    labelled = replace(trial, items=lambda: folder.items(classes, points), make_judges=make_judges, files=files)
     return Study(trial.name, [labelled], scores, notes=notes, segments=label_judge is not None)
 
 

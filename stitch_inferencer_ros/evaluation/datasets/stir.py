@@ -14,7 +14,7 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.datasets.labelling import check_size
 from stitch_inferencer_ros.evaluation.judges import PointJudge
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
-from stitch_inferencer_ros.evaluation.study import Shot, Study, Trial, with_last_marked
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial, with_last_marked
 from stitch_inferencer_ros.io.images import read_mask
 from stitch_inferencer_ros.io.video import VideoFile
 
@@ -47,21 +47,21 @@ def _trial(root: Path, clip: Path) -> Trial | None:
         return None
     video = VideoFile(videos[0])
 
-    def frames() -> Iterator[Shot]:
+    def frames() -> Iterator[DatasetItem]:
         for index, frame in enumerate(video):
             if index == 0:
                 for file in (start_file, end_file):
                     check_size(file, read_mask(file), frame.image)
-            yield Shot((Frame(frame.image, frame.stamp_ns, name=f"{index:06d}"),))
+            yield DatasetItem((Frame(frame.image, frame.stamp_ns, name=f"{index:06d}"),))
 
-    def shots() -> Iterator[Shot]:
-        return (Shot(shot.frames, points=end) if shot.last else shot for shot in with_last_marked(frames()))
+    def items() -> Iterator[DatasetItem]:
+        return (DatasetItem(item.frames, points=end) if item.last else item for item in with_last_marked(frames()))
 
     name = clip.relative_to(root).as_posix()
     return Trial(
         name=name,
         group=name,
-        shots=shots,
+        items=items,
         count=video.count,
         make_judges=lambda: [PointJudge(start, paired=False)],
         files=[videos[0], start_file, end_file],

@@ -13,7 +13,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.impl.rcutils_logger import RcutilsLogger
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -34,10 +34,10 @@ class Problem(NamedTuple):
 class Health:
     """Any thread may use it. A cause is logged once; the diagnostics show it for as long as it lasts."""
 
-    def __init__(self, logger: RcutilsLogger, neighbours: Neighbours) -> None:
+    def __init__(self, logger: RcutilsLogger, process: ProcessContext) -> None:
         self.facts = {"device": "cpu"}
         self._logger = logger
-        self._neighbours = neighbours
+        self._process = process
         self._counts = Counter(malformed=0, errors=0)
         self._problems: dict[str, Problem] = {}
         self._logged: dict[str, float] = {}
@@ -76,7 +76,7 @@ class Health:
         self.event(task, ERROR, text)
         if _GPU_ERROR.search(text) and not _OUT_OF_MEMORY.search(text):
             self._logger.fatal("ending, as only a new process can use the GPU again after an error")
-            self._neighbours.end(FAULT)
+            self._process.end(FAULT)
         return text
 
     def summary(self) -> Problem:
@@ -103,7 +103,7 @@ class Health:
             else:
                 worth_a_line = len(self._logged) < _MAX_CAUSES_LOGGED
             self._problems[subject] = problem
-            if not worth_a_line or self._neighbours.stopping.is_set():
+            if not worth_a_line or self._process.stopping.is_set():
                 return
             self._logged[cause] = now
         if problem.level == ERROR:

@@ -8,7 +8,7 @@ from rclpy.node import Node
 
 from stitch_inferencer_ros.nodes.base.health import Health
 from stitch_inferencer_ros.nodes.base.meter import Meter
-from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.interface import Topic
 from stitch_inferencer_ros.nodes.subscriptions import MatchingSubscription
 
@@ -18,10 +18,10 @@ Receiver = Callable[[Any], None]
 class LocalInlet:
     """Takes items from a node of this process, on that node's thread and without a copy."""
 
-    def __init__(self, node: Node, topic: Topic, receive: Receiver, neighbours: Neighbours) -> None:
+    def __init__(self, node: Node, topic: Topic, receive: Receiver, process: ProcessContext) -> None:
         self.name: str = node.resolve_topic_name(topic.name)
         self._receive = receive
-        self._receivers = neighbours.receivers[self.name]
+        self._receivers = process.receivers[self.name]
         self._receivers.append(receive)
 
     def refresh(self) -> None:
@@ -43,7 +43,7 @@ class DdsInlet:
 
     @property
     def name(self) -> str:
-        return self._subscription.terms.topic
+        return self._subscription.endpoint.topic
 
     def refresh(self) -> None:
         self._subscription.refresh()

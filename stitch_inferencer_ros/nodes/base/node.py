@@ -13,9 +13,9 @@ from stitch_inferencer_ros.nodes.base.diagnostics import Diagnostics
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN, Health
 from stitch_inferencer_ros.nodes.base.inlet import DdsInlet, Inlet, LocalInlet, Receiver
 from stitch_inferencer_ros.nodes.base.meter import Meter
-from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
 from stitch_inferencer_ros.nodes.base.outlet import Outlet
 from stitch_inferencer_ros.nodes.base.parameters import Parameters
+from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.base.requests import serve
 from stitch_inferencer_ros.nodes.base.worker import Worker
 from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, FAULT
@@ -39,18 +39,18 @@ class BaseNode(LifecycleNode):
     PUBLISHES: ClassVar[tuple[Topic, ...]] = ()
     SERVICES: ClassVar[tuple[Service, ...]] = ()
 
-    def __init__(self, name: str, ros_arguments: list[str], neighbours: Neighbours) -> None:
+    def __init__(self, name: str, ros_arguments: list[str], process: ProcessContext) -> None:
         super().__init__(name, cli_args=ros_arguments, use_global_arguments=False)
-        self.neighbours = neighbours
+        self.process = process
         self.active = False
         self.outlets: dict[Topic, Outlet] = {}
         self._inlets: list[Inlet] = []
         self._served: list[Any] = []
         self._settings = Parameters(self, self.SECTIONS)
-        self.health = Health(self.get_logger(), neighbours)
+        self.health = Health(self.get_logger(), process)
         self._diagnostics = Diagnostics(self, self.health)
         self.meter = self._diagnostics.meter()
-        self.worker = Worker(name.removesuffix("_node"), self.meter, self.health, neighbours, lock_step=self.lock_step)
+        self.worker = Worker(name.removesuffix("_node"), self.meter, self.health, process, lock_step=self.lock_step)
         self._enter("unconfigured")
         self.create_timer(_TICK_S, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
@@ -75,18 +75,18 @@ class BaseNode(LifecycleNode):
 
     @property
     def lock_step(self) -> bool:
-        return self.config.node.replay.lock_step and self.neighbours.together
+        return self.config.node.replay.lock_step and self.process.together
 
     def extra_worker(self, task: str) -> Worker:
-        return Worker(task, self._diagnostics.meter(task), self.health, self.neighbours, lock_step=self.lock_step)
+        return Worker(task, self._diagnostics.meter(task), self.health, self.process, lock_step=self.lock_step)
 
     def subscribe(
         self, topic: Topic, receive: Receiver, *, ours: bool = True, meter: Meter | None = None, depth: int = 2
     ) -> Inlet:
         """`ours` says that a node of this graph sends it. It lasts until deactivation."""
         inlet: Inlet
-        if ours and self.neighbours.together:
-            inlet = LocalInlet(self, topic, receive, self.neighbours)
+        if ours and self.process.together:
+            inlet = LocalInlet(self, topic, receive, self.process)
         else:
             inlet = DdsInlet(self, topic, receive, self.health, meter, depth)
         self._inlets.append(inlet)
@@ -120,17 +120,17 @@ class BaseNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            with self.neighbours.loading:
+            with self.process.loading:
                 limit_threads(self.config.runtime)
                 self.load()
         except Exception as error:
             refused = isinstance(error, InputError)
             self.health.condition("load", ERROR, str(error) if refused else f"{type(error).__name__}: {error}")
             if self.config.node.autostart:
-                self.neighbours.end(BAD_INPUT if refused else FAULT)
+                self.process.end(BAD_INPUT if refused else FAULT)
             return TransitionCallbackReturn.FAILURE
         self.health.clear("load")
-        self.outlets = {topic: Outlet(self, topic, self.neighbours) for topic in self.published()}
+        self.outlets = {topic: Outlet(self, topic, self.process) for topic in self.published()}
         for service in self.SERVICES:
             handler = getattr(self, f"serve_{service.name}")
             self._served.append(serve(self, service, handler, self.health, lambda: self.active))

@@ -7,7 +7,7 @@ from rclpy.node import Node
 from rclpy.qos import LivelinessPolicy, QoSProfile
 from sensor_msgs.msg import Image
 
-from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.interface import Topic
 
 LEASE_S = 0.5
@@ -18,7 +18,7 @@ _OTHERS_KEPT = 100
 class Outlet:
     """Hands items to the nodes of this process as they are, and publishes them if anybody else listens."""
 
-    def __init__(self, node: Node, topic: Topic, neighbours: Neighbours) -> None:
+    def __init__(self, node: Node, topic: Topic, process: ProcessContext) -> None:
         qos = QoSProfile(
             depth=_IMAGES_KEPT if topic.item or topic.type is Image else _OTHERS_KEPT,
             liveliness=LivelinessPolicy.MANUAL_BY_TOPIC,  # so that it also lapses if the node hangs or is deactivated
@@ -27,7 +27,7 @@ class Outlet:
         self.publisher = node.create_publisher(topic.type, topic.name, qos)
         self.open = False
         self._has_items = topic.item is not None
-        self._receivers = neighbours.receivers[node.resolve_topic_name(topic.name)]
+        self._receivers = process.receivers[node.resolve_topic_name(topic.name)]
 
     @property
     def watched(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from stitch_inferencer_ros.nodes.base.health import Health
 from stitch_inferencer_ros.nodes.base.meter import Meter
-from stitch_inferencer_ros.nodes.base.neighbours import Neighbours
+from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 
 T = TypeVar("T")
 
@@ -17,11 +17,11 @@ T = TypeVar("T")
 class Worker:
     """Frames and requests run in turn. Except in lock step, only one frame waits, and the newest wins."""
 
-    def __init__(self, task: str, meter: Meter, health: Health, neighbours: Neighbours, *, lock_step: bool) -> None:
+    def __init__(self, task: str, meter: Meter, health: Health, process: ProcessContext, *, lock_step: bool) -> None:
         self._task = task
         self._meter = meter
         self._health = health
-        self._neighbours = neighbours
+        self._process = process
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix=task)
         self._waiting: deque[tuple[Callable[[], None], float]] = deque(maxlen=None if lock_step else 1)
         self._lock = threading.Lock()
@@ -39,9 +39,9 @@ class Worker:
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """Runs the job after the frame that is waiting now. It is never dropped."""
-        self._neighbours.count_jobs(+1)
+        self._process.count_jobs(+1)
         future = self._thread.submit(job)
-        future.add_done_callback(lambda _: self._neighbours.count_jobs(-1))
+        future.add_done_callback(lambda _: self._process.count_jobs(-1))
         return future
 
     def _process_waiting(self) -> None:

@@ -69,7 +69,7 @@ def _listen(node: Node, cameras: Sequence[Heard]) -> None:
 
     published = [name for name, types in node.get_topic_names_and_types() if _IMAGE_TYPES & set(types)]
     for camera, subscription in zip(cameras, images, strict=True):
-        camera.topic = subscription.terms.topic
-        camera.reliability = subscription.terms.reliability.name.lower().replace("_", " ")
+        camera.topic = subscription.endpoint.topic
+        camera.reliability = subscription.endpoint.reliability.name.lower().replace("_", " ")
         camera.publishers = node.count_publishers(camera.topic)
         camera.other_topics = [name for name in published if node.count_publishers(name)]

@@ -18,18 +18,18 @@ class CsrtTracker(Tracker):
     def __init__(self) -> None:
         if not hasattr(cv2, "TrackerCSRT"):
             raise InputError("tracking.tracker: csrt needs opencv-contrib-python-headless as the only OpenCV wheel")
-        self._followers: list[_Follower] = []
+        self._followers: list[_Instance] = []
 
     def start(self, image: Image, boxes: Sequence[Box]) -> None:
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        self._followers = [_Follower(bgr, box) for box in boxes]
+        self._followers = [_Instance(bgr, box) for box in boxes]
 
     def update(self, image: Image) -> list[Tracks]:
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
         return [[follower.find(bgr) for follower in self._followers]]
 
 
-class _Follower:
+class _Instance:
     """CSRT takes only whole pixels inside the image, so the target keeps its exact place within such a window."""
 
     def __init__(self, bgr: Image, box: Box) -> None:

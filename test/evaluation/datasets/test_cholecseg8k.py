@@ -43,13 +43,13 @@ def test_one_fold(root, colour_model):
     config = config_for(colour_model)
     fold = open_cholecseg8k(root, config).folds["video01_00114"]
     (trial,) = open_cholecseg8k(root, config, fold=fold).trials
-    assert [shot.frames[0].name for shot in trial.shots()] == [f"video01_00114/frame_{n}_endo" for n in range(114, 118)]
+    assert [item.frames[0].name for item in trial.items()] == [f"video01_00114/frame_{n}_endo" for n in range(114, 118)]
 
 
 def test_clips_are_found_by_picture_and_take_their_frames_place(root, videos, colour_model):
-    shots = list(open_cholecseg8k(root, config_for(colour_model), videos=videos).trials[0].shots())
-    assert [index for index, shot in enumerate(shots) if not shot.warm_up] == [8, 9, 10, 11, 24, 25, 26, 27]
-    assert len({shot.frames[0].image.shape for shot in shots}) == 1
+    items = list(open_cholecseg8k(root, config_for(colour_model), videos=videos).trials[0].items())
+    assert [index for index, item in enumerate(items) if not item.warm_up] == [8, 9, 10, 11, 24, 25, 26, 27]
+    assert len({item.frames[0].image.shape for item in items}) == 1
 
 
 def test_warming_up_widens_the_view_and_scores_the_same_frames(root, videos, colour_model, tmp_path):

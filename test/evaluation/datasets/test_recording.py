@@ -20,7 +20,7 @@ ONES = np.ones(SIZE[::-1], np.uint8)
 def frames(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frames")
     for index in range(6):
-        write_image(folder / f"shot {index}.png", PHANTOM.frame(index).image)
+        write_image(folder / f"item {index}.png", PHANTOM.frame(index).image)
     return folder
 
 
@@ -36,7 +36,7 @@ def points(tmp_path):
     return tmp_path / "points.json"
 
 
-@pytest.mark.parametrize("stem", ["shot 5", "000005"])
+@pytest.mark.parametrize("stem", ["item 5", "000005"])
 def test_a_label_has_its_frames_name_or_number(frames, labels, colour_model, tmp_path, stem):
     write_image(labels / f"{stem}.png", visible_labels(PHANTOM.frame(5)))
     report = evaluation_of(frames, tmp_path / "out", config_for(colour_model), labels=labels).run()
@@ -59,8 +59,8 @@ def test_stray_files_and_a_doubtful_numbering_get_a_warning(labels, colour_model
 
 def test_point_error(frames, labels, points, tmp_path):
     off_by_ten = PHANTOM.track(POINTS, 5)[1] + (6, 8)
-    (labels / "shot 0.json").write_text(json.dumps(POINTS))
-    (labels / "shot 5.json").write_text(json.dumps([None, off_by_ten.tolist()]), encoding="utf-8-sig")
+    (labels / "item 0.json").write_text(json.dumps(POINTS))
+    (labels / "item 5.json").write_text(json.dumps([None, off_by_ten.tolist()]), encoding="utf-8-sig")
     rows = rows_by_key(evaluation_of(frames, tmp_path / "out", labels=labels, points=points).run())
     assert rows["point_error_px"].stitched == pytest.approx(10, abs=0.5)
     assert rows["delta_avg"].stitched == 0.6
@@ -90,13 +90,13 @@ def test_a_restart_is_counted(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("shot 9.png", ONES, r"shot 9\.png: no frame has this stem"),
+        ("item 9.png", ONES, r"item 9\.png: no frame has this stem"),
         ("000009.png", ONES, r"000009\.png: this label, like all the others, is of no frame"),
-        ("shot 0.png", ONES[:100], r"shot 0\.png: it has the wrong size"),
-        ("shot 0.png", 21 * ONES, r"shot 0\.png: it has class 21, but the model's classes are 0 to 5"),
-        ("shot 0.png", 255 * ONES, "nothing to score"),
-        ("shot 1.json", "[[1, 2]]", r"shot 1\.json: expected .* each of the 2 targets"),
-        ("shot 1.json", '{"a": 1', r"shot 1\.json: expected a JSON list"),
+        ("item 0.png", ONES[:100], r"item 0\.png: it has the wrong size"),
+        ("item 0.png", 21 * ONES, r"item 0\.png: it has class 21, but the model's classes are 0 to 5"),
+        ("item 0.png", 255 * ONES, "nothing to score"),
+        ("item 1.json", "[[1, 2]]", r"item 1\.json: expected .* each of the 2 targets"),
+        ("item 1.json", '{"a": 1', r"item 1\.json: expected a JSON list"),
         ("notes.txt", "", "labels: the folder has no labels"),
     ],
 )
@@ -110,7 +110,7 @@ def test_bad_labels_are_named(frames, labels, points, colour_model, tmp_path, na
 
 
 def test_options_that_cannot_work_are_refused(frames, labels, colour_model, tmp_path):
-    write_image(labels / "shot 0.png", ONES)
+    write_image(labels / "item 0.png", ONES)
     with pytest.raises(InputError, match="name one with --model"):
         evaluation_of(frames, tmp_path, labels=labels)
     with pytest.raises(InputError, match="--tool-classes: 'hook' is no class index"):

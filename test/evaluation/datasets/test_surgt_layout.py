@@ -35,7 +35,7 @@ def test_a_run_starts_at_the_first_good_frame_from_its_anchor(root, tmp_path):
     study = open_surgt(root, anchors=write_anchors(tmp_path / "config.yaml"))
     names = ["case_1/1 box 0 from frame 1", "case_1/1 box 0 from frame 6", "case_2/1 box 0 from frame 3"]
     assert [trial.name for trial in study.trials] == names
-    assert [shot.boxes is not None for shot in study.trials[1].shots()] == [False] + [True] * 5
+    assert [item.boxes is not None for item in study.trials[1].items()] == [False] + [True] * 5
 
 
 def test_anchors_of_a_missing_video_name_it(root, tmp_path):
@@ -60,8 +60,8 @@ def test_the_real_sample_is_rectified_onto_common_rows(real_data, tmp_path):
     write_surgt_info(folder, (1280, 1024), "horizontal")
     truth = dict.fromkeys(range(10), (True, False, ((600, 500, 50, 50), (540, 500, 50, 50))))
     (folder / "gt_rectified_0.yaml").write_text(yaml.dump(truth))
-    shot = next(iter(open_surgt(tmp_path).trials[0].shots()))
-    left, right = (cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY) for frame in shot.frames)
+    item = next(iter(open_surgt(tmp_path).trials[0].items()))
+    left, right = (cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY) for frame in item.frames)
     corners = cv2.goodFeaturesToTrack(left, 200, 0.01, 20)
     across, down = np.median(corners - cv2.calcOpticalFlowPyrLK(left, right, corners, None, maxLevel=5)[0], axis=0)[0]
     assert across > 20

@@ -7,7 +7,7 @@ from queue import SimpleQueue
 from typing import Any
 
 
-class Neighbours:
+class ProcessContext:
     def __init__(self, endings: SimpleQueue[int], *, together: bool) -> None:
         self.together = together  # the whole graph is in this process, so its links bypass DDS
         self.receivers: dict[str, list[Callable[[Any], None]]] = defaultdict(list)  # those links, by topic

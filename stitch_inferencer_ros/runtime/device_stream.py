@@ -23,11 +23,11 @@ class _Upload(NamedTuple):
 _this_thread = threading.local()
 
 
-class Lane:
+class DeviceStream:
     """One user's queue of work on a device. On a GPU it is a stream, so different lanes run side by side."""
 
     def __init__(self, device: torch.device, default_stream: bool = False) -> None:
-        """A lane on the default stream needs no `active`, and others may work on its tensors."""
+        """A stream on the default stream needs no `active`, and others may work on its tensors."""
         self.device = device
         self._stream: torch.cuda.Stream | None = None
         if device.type == "cuda":
@@ -36,7 +36,7 @@ class Lane:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """All torch calls of the lane's user, and the methods below, belong inside this."""
+        """All torch calls of the stream's user, and the methods below, belong inside this."""
         with torch.inference_mode(), torch.cuda.stream(self._stream) if self._stream else nullcontext():
             yield
 

@@ -9,7 +9,7 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Image, Mask
 
 
-class Describer:
+class FeatureExtractor:
     def __init__(self, config: Config) -> None:
         self._config = config
         self.aligner = _aligner_for(config)
