@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+WORKERS ?= logical
+SEED ?= 1
 
 # Left by the ROS wheels of another environment, this would keep ours from finding their libraries.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
@@ -15,8 +17,10 @@ endif
 demo: $(VENV)/.installed
 	$(BIN)/stitch-inferencer demo --out demo --overwrite
 
+# A file's tests stay on one worker, so its fixtures are built once. SEED chooses the shuffled order.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		--randomly-seed $(SEED) $(PYTEST_FLAGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
