@@ -27,7 +27,7 @@ def demo(
     from stitch_inferencer_ros.io.images import write_image
     from stitch_inferencer_ros.masking.networks import BUNDLED_FILE
 
-    _make_room(out, overwrite)
+    _prepare_folder(out, overwrite)
     reason = "you asked for that" if offline else why_no_ros()
     print(
         f"Running offline, without ROS, as {reason}." if reason else "Running through the live ROS graph.", flush=True
@@ -40,10 +40,10 @@ def demo(
     with open_player(scene, live=not reason, masks_given=masks_given) as player:
         play(scene, player, with_progress(range(frames), frames, "phantom"), out / VIDEO, masks_given=masks_given)
         write_image(out / PANORAMA, player.panorama())
-    print(*scene.findings(), f"Wrote {out / PANORAMA} and {out / VIDEO}", sep="\n")
+    print(*scene.summary(), f"Wrote {out / PANORAMA} and {out / VIDEO}", sep="\n")
 
 
-def _make_room(out: Path, overwrite: bool) -> None:
+def _prepare_folder(out: Path, overwrite: bool) -> None:
     with naming(out):
         out.mkdir(parents=True, exist_ok=True)
         for name in (PANORAMA, VIDEO):

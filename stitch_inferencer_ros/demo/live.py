@@ -7,7 +7,7 @@ from pathlib import Path
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.demo.player import Answer
+from stitch_inferencer_ros.demo.player import FrameOutput
 from stitch_inferencer_ros.io.encodings import pixels_of
 from stitch_inferencer_ros.io.images import read_image
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
@@ -30,7 +30,7 @@ class LivePlayer:
             self._topics.append(TARGETS_3D)
             client.listen(TARGETS_3D, partial(self._latest.__setitem__, TARGETS_3D))
 
-    def process(self, frames: Sequence[Frame]) -> Answer:
+    def process(self, frames: Sequence[Frame]) -> FrameOutput:
         answered = partial(self._has_answered, frames[0].stamp_ns)
         if self._started:
             self._client.send(frames)
@@ -41,7 +41,9 @@ class LivePlayer:
         latest = self._latest
         in_3d = latest[TARGETS_3D].targets if TARGETS_3D in latest else []
         positions_m = {target.id: (target.position.x, target.position.y, target.position.z) for target in in_3d}
-        return Answer(pixels_of(latest[OVERLAY]), pixels_of(latest[LABELS]), targets_of(latest[TARGETS]), positions_m)
+        return FrameOutput(
+            pixels_of(latest[OVERLAY]), pixels_of(latest[LABELS]), targets_of(latest[TARGETS]), positions_m
+        )
 
     def add_target(self, box: Box) -> None:
         self._client.add_target(box)

@@ -8,7 +8,7 @@ from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box, Target
 
 
-class Answer(NamedTuple):
+class FrameOutput(NamedTuple):
     """About the left eye, in stereo."""
 
     overlay: Image
@@ -18,7 +18,7 @@ class Answer(NamedTuple):
 
 
 class Player(Protocol):
-    def process(self, frames: Sequence[Frame]) -> Answer:
+    def process(self, frames: Sequence[Frame]) -> FrameOutput:
         """One frame per eye."""
 
     def add_target(self, box: Box) -> None:

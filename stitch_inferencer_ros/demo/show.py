@@ -39,13 +39,13 @@ def play(scene: Scene, player: Player, indices: Iterable[int], video_file: Path,
     with VideoWriter(video_file, FRAME_RATE_HZ) as video:
         for index in indices:
             eyes = scene.exposures(index)
-            answer = player.process([eye.as_frame(with_mask=masks_given) for eye in eyes])
+            output = player.process([eye.as_frame(with_mask=masks_given) for eye in eyes])
             if index == 0:
                 for box in scene.boxes():
                     player.add_target(box)
-            scene.score(index, eyes[0], answer)
-            picture = np.hstack([eyes[0].image, answer.overlay])
-            pen = Pen.for_frame(size_of(answer.overlay))
+            scene.score(index, eyes[0], output)
+            picture = np.hstack([eyes[0].image, output.overlay])
+            pen = Pen.for_frame(size_of(output.overlay))
             pen.write(picture, "camera", 0, pen.line_px)
             video.write(picture)
 

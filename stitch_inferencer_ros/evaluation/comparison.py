@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Final
 
-from stitch_inferencer_ros.evaluation.findings import Units
 from stitch_inferencer_ros.evaluation.metrics.intervals import Jackknife
 from stitch_inferencer_ros.evaluation.metrics.tally import Score
 from stitch_inferencer_ros.evaluation.study import RAW, Arm
+from stitch_inferencer_ros.evaluation.trial_results import Units
 
 # A difference below this is not worth a decision, however sure it is.
 NEGLIGIBLE: Final = {"share": 0.005, "px": 0.1, "mm": 0.05}

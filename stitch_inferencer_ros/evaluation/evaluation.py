@@ -10,7 +10,6 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed, settings_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
-from stitch_inferencer_ros.evaluation.findings import read_findings
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.journal import Journal, fingerprint
 from stitch_inferencer_ros.evaluation.report.page import as_html
@@ -18,6 +17,7 @@ from stitch_inferencer_ros.evaluation.report.report import Report
 from stitch_inferencer_ros.evaluation.report.tables import as_csv, as_json, stir_predictions
 from stitch_inferencer_ros.evaluation.runner import TrialRun
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial, arms_of
+from stitch_inferencer_ros.evaluation.trial_results import read_results
 from stitch_inferencer_ros.io.naming import naming
 
 _RESULTS: Final = ("report.json", "report.csv", "report.html", "stir_predictions_*.json")
@@ -50,13 +50,13 @@ class Evaluation:
 
     def run(self, watch: Watcher = lambda _, items: items, *, overwrite: bool = False) -> Report:
         self._prepare_folder(overwrite)
-        gallery, findings = Gallery(), []
+        gallery, results = Gallery(), []
         for trial, journal in zip(self._study.trials, self._journals, strict=True):
-            last = journal.mend()
+            last = journal.repair()
             if not (last and last.closes):
                 TrialRun(trial, self._arms, journal).run(watch(trial, trial.items()))
-            findings.append(read_findings(trial, journal, gallery))
-        report = Report(self._study, self._config, self._arms, findings, gallery, self._fingerprint)
+            results.append(read_results(trial, journal, gallery))
+        report = Report(self._study, self._config, self._arms, results, gallery, self._fingerprint)
         if self._study.scores and not report.comparisons:
             raise InputError(
                 f"{self._study.title}: its labels hold nothing to score: "

@@ -15,7 +15,7 @@ STATUSES: Final = tuple(Status)
 _STRIDE: Final = 4  # areas are counted on every fourth row and column
 
 
-class Vitals(NamedTuple):
+class FrameStats(NamedTuple):
     """Of one frame. The areas are shares of it."""
 
     status: int  # an index into STATUSES
@@ -28,7 +28,7 @@ class Vitals(NamedTuple):
     filled_area: float
 
 
-VITALS_TYPE: Final = np.dtype([(name, np.float32) for name in Vitals._fields])
+FRAME_STATS_DTYPE: Final = np.dtype([(name, np.float32) for name in FrameStats._fields])
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Health:
     p95_latency_ms: float
 
 
-def vitals_of(result: Result, *, had_map: bool) -> Vitals:
+def frame_stats_of(result: Result, *, had_map: bool) -> FrameStats:
     image, tool_free, mask = (
         pixels[::_STRIDE, ::_STRIDE] for pixels in (result.frame.image, result.tool_free, result.view.mask)
     )
@@ -54,7 +54,7 @@ def vitals_of(result: Result, *, had_map: bool) -> Vitals:
     filled = hidden & tool_free.any(axis=2) & (tool_free != image).any(axis=2)
     live_area, age_s = float(np.mean(mask == TISSUE)), result.view.age_s
     known_per_live = int(np.isfinite(age_s).sum()) / max(1, int((age_s == 0).sum()))
-    return Vitals(
+    return FrameStats(
         status=STATUSES.index(result.status),
         restarted=had_map and result.status is Status.STARTED,
         latency_ms=result.latency_ms,
@@ -67,7 +67,7 @@ def vitals_of(result: Result, *, had_map: bool) -> Vitals:
 
 
 def health_of(trials: Sequence[Array]) -> Health:
-    """From each trial's array of `VITALS_TYPE`."""
+    """From each trial's array of `FRAME_STATS_DTYPE`."""
     frames = np.concatenate(trials)
     lost, started = (frames["status"] == STATUSES.index(status) for status in (Status.LOST, Status.STARTED))
     residuals_px = frames["residual_px"][~lost & ~started]

@@ -8,21 +8,21 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from stitch_inferencer_ros.evaluation.gallery import Example
-from stitch_inferencer_ros.evaluation.health import Vitals
+from stitch_inferencer_ros.evaluation.health import FrameStats
 from stitch_inferencer_ros.io.naming import naming
 
 
-class Answer(BaseModel):
+class ArmResult(BaseModel):
     """One arm's part of an entry."""
 
-    vitals: Vitals
+    vitals: FrameStats
     tally: dict[str, list[float]] = {}
     points: list[tuple[float, float]] | None = None
 
 
 class Entry(BaseModel):
     index: int  # of the item
-    answers: list[Answer] = []  # one for each arm; none in the entry that closes the trial
+    answers: list[ArmResult] = []  # one for each arm; none in the entry that closes the trial
     examples: list[Example] = []
     panorama: str = ""  # a JPEG in base 64, whenever there is a larger one than before
     panorama_pixels: int = 0
@@ -41,7 +41,7 @@ class Journal:
     def __iter__(self) -> Iterator[Entry]:
         return (entry for entry, _ in self._whole_lines())
 
-    def mend(self) -> Entry | None:
+    def repair(self) -> Entry | None:
         """Cuts off a line that a crash left unfinished, and returns the last entry."""
         last, length = None, 0
         for entry, line_length in self._whole_lines():

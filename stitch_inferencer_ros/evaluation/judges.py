@@ -21,7 +21,7 @@ from stitch_inferencer_ros.evaluation.metrics.points import nearest_of, point_ta
 from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_of
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
-from stitch_inferencer_ros.evaluation.study import DatasetItem, Mark
+from stitch_inferencer_ros.evaluation.study import DatasetItem, ItemScore
 from stitch_inferencer_ros.pipeline import Result
 from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter
 
@@ -36,7 +36,7 @@ class LabelJudge:
     fold_of_frame: Mapping[str, int] = field(default_factory=dict)
     measure = "Dice"
 
-    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None:
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None:
         if item.labels is None:
             return None
         frame, truth = item.frames[0], item.labels
@@ -54,7 +54,7 @@ class LabelJudge:
         quality = macro_dice(Tally({"dice": count_overlap(truth, answer, labelled)}))
         # Leaving the background unlabelled costs no Dice, so it is not drawn as an error.
         wrong = labelled & (np.where(answer == UNLABELLED, BACKGROUND, answer) != truth)
-        return Mark(tally, quality, partial(draw_errors, frame.image, wrong))
+        return ItemScore(tally, quality, partial(draw_errors, frame.image, wrong))
 
 
 class PointJudge:
@@ -67,7 +67,7 @@ class PointJudge:
         self._known = np.array(start)[:, :2]
         self._paired = paired
 
-    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None:
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None:
         positions = np.array([(target.x, target.y) for target in results[0].targets])
         self._known = np.where(np.isnan(positions), self._known, positions)
         if item.points is None:
@@ -77,7 +77,7 @@ class PointJudge:
         truth, answers = truth[labelled], self._known[labelled]
         tally = point_tally(np.linalg.norm(answers - truth, axis=1))
         draw = partial(draw_points, item.frames[0].image, truth, answers)
-        return Mark(tally, tally.mean("delta_avg"), draw, self._known)
+        return ItemScore(tally, tally.mean("delta_avg"), draw, self._known)
 
 
 class StereoBoxJudge:
@@ -89,14 +89,14 @@ class StereoBoxJudge:
         self._start = start
         self._run = AnchorRun(disparity_to_depth, keypoint)
 
-    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None:
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None:
         if item.boxes is None:
             return None
         answers = tuple(_box_of(result.targets[0], start) for result, start in zip(results, self._start, strict=True))
         self._run.add(item.boxes, answers)
         quality = overlaps_of(item.boxes.boxes, answers).mean() if item.boxes.scored else math.nan
         tally = self._run.tally() if item.last else Tally()  # a later failure still changes the earlier frames' part
-        return Mark(tally, quality, partial(draw_boxes, item.frames[0].image, item.boxes.boxes, answers))
+        return ItemScore(tally, quality, partial(draw_boxes, item.frames[0].image, item.boxes.boxes, answers))
 
 
 def _box_of(target: Target, start: Box) -> Box | None:

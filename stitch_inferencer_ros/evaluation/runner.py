@@ -8,11 +8,11 @@ from typing import Final, TypeVar
 
 from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.gallery import Example, Gallery
-from stitch_inferencer_ros.evaluation.health import vitals_of
-from stitch_inferencer_ros.evaluation.journal import Answer, Entry, Journal
+from stitch_inferencer_ros.evaluation.health import frame_stats_of
+from stitch_inferencer_ros.evaluation.journal import ArmResult, Entry, Journal
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text
-from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, DatasetItem, Mark, Trial
+from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, DatasetItem, ItemScore, Trial
 from stitch_inferencer_ros.pipeline import Pipeline, Result
 
 LEAD_IN_FRAMES: Final = 600  # a resumed run rebuilds its map from this many
@@ -37,7 +37,7 @@ class _ArmRun:
         def of_eye(eye: int, copy: Iterator[DatasetItem]) -> Iterator[Result]:
             return self.pipelines[eye].stream(item.frames[eye] for item in copy)
 
-        return zip(*itertools.starmap(of_eye, enumerate(_copies(items, len(self.pipelines)))), strict=True)
+        return zip(*itertools.starmap(of_eye, enumerate(_tee(items, len(self.pipelines)))), strict=True)
 
     def reset(self) -> None:
         self._had_map = False
@@ -49,14 +49,14 @@ class _ArmRun:
             if pipeline.config.stitch:
                 self._had_map |= pipeline.process(frame).status is not Status.LOST
 
-    def answer(self, results: Sequence[Result], marks: Sequence[Mark]) -> Answer:
-        vitals = vitals_of(results[0], had_map=self._had_map)
+    def summarise(self, results: Sequence[Result], scores: Sequence[ItemScore]) -> ArmResult:
+        vitals = frame_stats_of(results[0], had_map=self._had_map)
         self._had_map |= results[0].status is not Status.LOST
-        tally = sum((mark.tally for mark in marks), Tally())
-        return Answer(
+        tally = sum((score.tally for score in scores), Tally())
+        return ArmResult(
             vitals=vitals,
             tally={name: row.tolist() for name, row in tally.rows.items()},
-            points=next((mark.points.tolist() for mark in marks if mark.points is not None), None),
+            points=next((score.points.tolist() for score in scores if score.points is not None), None),
         )
 
 
@@ -77,7 +77,7 @@ class TrialRun:
                 self._gallery.add(example)
 
     def run(self, items: Iterable[DatasetItem]) -> None:
-        numbered, *copies = _copies(self._to_record(items), 1 + len(self._arms))
+        numbered, *copies = _tee(self._to_record(items), 1 + len(self._arms))
         streams = [arm.results(item for _, item in copy) for arm, copy in zip(self._arms, copies, strict=True)]
         index = self._resume_at
         try:
@@ -112,10 +112,10 @@ class TrialRun:
 
     def _entry(self, index: int, item: DatasetItem, results: Sequence[Sequence[Result]]) -> Entry:
         arms = list(zip(self._arms, results, strict=True))
-        marks = [[judge.mark(item, eyes) for judge in arm.judges] for arm, eyes in arms]
-        answers = [arm.answer(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, marks, strict=True)]
+        scores = [[judge.score(item, eyes) for judge in arm.judges] for arm, eyes in arms]
+        answers = [arm.summarise(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, scores, strict=True)]
         entry = Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
-        for judge, raw, stitched in zip(self._arms[OWN].judges, marks[RAW], marks[OWN], strict=True):
+        for judge, raw, stitched in zip(self._arms[OWN].judges, scores[RAW], scores[OWN], strict=True):
             if raw and stitched:
                 name = item.frames[0].name
                 example = Example(self._trial.name, index, name, judge.measure, raw.quality, stitched.quality)
@@ -132,7 +132,7 @@ class TrialRun:
             entry.panorama = as_jpeg_text(panorama, _PANORAMA_SIDE_PX)
 
 
-def _copies(items: Iterator[Item], count: int) -> list[Iterator[Item]]:
+def _tee(items: Iterator[Item], count: int) -> list[Iterator[Item]]:
     """Like `itertools.tee`, which would hold on to frames in blocks of 57."""
     queues: list[deque[Item]] = [deque() for _ in range(count)]
 

@@ -29,7 +29,7 @@ class DatasetItem:
 
 
 @dataclass(frozen=True, eq=False)
-class Mark:
+class ItemScore:
     """What a judge makes of one arm's answer to one item."""
 
     tally: Tally
@@ -41,9 +41,9 @@ class Mark:
 class Judge(Protocol):
     """Sees one arm's results in order."""
 
-    measure: str  # the name of `Mark.quality`
+    measure: str  # the name of `ItemScore.quality`
 
-    def mark(self, item: DatasetItem, results: Sequence[Result]) -> Mark | None: ...
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None: ...
 
 
 @dataclass(frozen=True, eq=False)

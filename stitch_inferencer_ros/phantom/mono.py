@@ -59,14 +59,14 @@ class Phantom:
         on_tissue = self._pixel_to_tissue(np.asarray(points, float), start)
         in_scene = on_tissue
         for _ in range(20):
-            in_scene = on_tissue - self._breath(in_scene, index)
+            in_scene = on_tissue - self._displacement(in_scene, index)
         return transform(np.linalg.inv(self.frame_to_scene(index)), in_scene)
 
     def _pixel_to_tissue(self, pixels: Points, index: int) -> Points:
         in_scene = transform(self.frame_to_scene(index), pixels)
-        return in_scene + self._breath(in_scene, index)
+        return in_scene + self._displacement(in_scene, index)
 
-    def _breath(self, in_scene: Points, index: int) -> Points:
+    def _displacement(self, in_scene: Points, index: int) -> Points:
         """A swell about as long as the frame is high, which no homography can follow."""
         phases = in_scene @ np.array([[2.1, 4.6], [4.9, -2.4]]) / min(self.size)
         return self._breathing_px * math.sin(math.tau * index / _BREATH_FRAMES) * np.sin(phases)

@@ -13,19 +13,19 @@ from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.io.images import read_image
 
 _THUMBNAIL_SIZE: Final = (64, 36)
-_MIN_LIKENESS: Final = 0.95
+_MIN_CORRELATION: Final = 0.95
 
 
 def find_in_video(pictures: Sequence[Path], video: Iterable[Frame], video_file: Path) -> list[int]:
     """For each picture, the index of the video's frame that is most like it."""
     wanted = np.array([_signature(read_image(picture)) for picture in pictures])
-    best_likeness, best_index = np.zeros(len(pictures)), np.zeros(len(pictures), int)
+    best_correlation, best_index = np.zeros(len(pictures)), np.zeros(len(pictures), int)
     for index, frame in enumerate(video):
-        likeness = wanted @ _signature(frame.image)
-        best_index[likeness > best_likeness] = index
-        best_likeness = np.maximum(best_likeness, likeness)
-    if best_likeness.min() < _MIN_LIKENESS:
-        raise InputError(f"{pictures[int(best_likeness.argmin())]}: no frame of {video_file} shows this picture")
+        correlation = wanted @ _signature(frame.image)
+        best_index[correlation > best_correlation] = index
+        best_correlation = np.maximum(best_correlation, correlation)
+    if best_correlation.min() < _MIN_CORRELATION:
+        raise InputError(f"{pictures[int(best_correlation.argmin())]}: no frame of {video_file} shows this picture")
     return best_index.tolist()
 
 

@@ -21,23 +21,25 @@ class Jackknife:
         """Each arm has a tally for each unit."""
         self._units = list(zip(raw, stitched, strict=True))
         self.raw, self.stitched = sum(raw, Tally()), sum(stitched, Tally())
-        self._rests = [(self.raw - unit_raw, self.stitched - unit_stitched) for unit_raw, unit_stitched in self._units]
+        self._leave_one_out = [
+            (self.raw - unit_raw, self.stitched - unit_stitched) for unit_raw, unit_stitched in self._units
+        ]
 
     def interval(self, score: Score) -> tuple[float, float] | None:
         """Of stitched minus raw. None unless at least two units bear on the score."""
         difference = score.of(self.stitched) - score.of(self.raw)
-        without_each, bearing = [], 0
-        for unit, (rest_raw, rest_stitched) in zip(self._units, self._rests, strict=True):
+        without_each, informative = [], 0
+        for unit, (rest_raw, rest_stitched) in zip(self._units, self._leave_one_out, strict=True):
             without = score.of(rest_stitched) - score.of(rest_raw)
             scored_alone = any(math.isfinite(score.of(tally)) for tally in unit)
-            bearing += scored_alone
+            informative += scored_alone
             if scored_alone or without != difference:  # a unit without a class may still hold false alarms of it
                 without_each.append(without)
-        if bearing < 2 or not np.isfinite(without_each).all():
+        if informative < 2 or not np.isfinite(without_each).all():
             return None
         standard_error = math.sqrt((len(without_each) - 1) * np.var(without_each))
-        reach = student_t(bearing - 1) * standard_error
-        return difference - reach, difference + reach
+        half_width = student_t(informative - 1) * standard_error
+        return difference - half_width, difference + half_width
 
 
 def student_t(degrees_of_freedom: int) -> float:

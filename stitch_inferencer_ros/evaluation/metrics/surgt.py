@@ -29,7 +29,7 @@ class Annotation(NamedTuple):
         return self.visible and not self.difficult
 
 
-class _Streak:
+class _Track:
     """Keeps one row of values per frame until ten misses in a row, which end it and are dropped."""
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ class AnchorRun:
         """The matrix is OpenCV's Q, in millimetres. Runs of one `keypoint` count as one in the EAO."""
         self._disparity_to_depth = disparity_to_depth
         self._keypoint = keypoint
-        self._in_2d, self._in_3d = _Streak(), _Streak()
+        self._in_2d, self._in_3d = _Track(), _Track()
         self._counted_frames = 0
         self._curve: list[float] = []  # NaN where a frame is ignored
 

@@ -7,11 +7,11 @@ import jinja2
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import settings_of
-from stitch_inferencer_ros.evaluation.findings import TrialFindings
 from stitch_inferencer_ros.evaluation.health import health_of
 from stitch_inferencer_ros.evaluation.report import charts, wording
 from stitch_inferencer_ros.evaluation.report.report import Report
 from stitch_inferencer_ros.evaluation.study import OWN
+from stitch_inferencer_ros.evaluation.trial_results import TrialResults
 
 _MAX_TIMELINES: Final = 12
 
@@ -34,14 +34,14 @@ def as_html(report: Report) -> str:
     )
 
 
-def _shown_trials(report: Report) -> list[TrialFindings]:
+def _shown_trials(report: Report) -> list[TrialResults]:
     """The first trial of each group, the most troubled first."""
-    firsts: dict[str, TrialFindings] = {}
-    for findings in report.trials:
-        firsts.setdefault(findings.trial.group, findings)
+    firsts: dict[str, TrialResults] = {}
+    for results in report.trials:
+        firsts.setdefault(results.trial.group, results)
 
-    def trouble(findings: TrialFindings) -> tuple[int, float]:
-        health = health_of([findings.vitals[OWN]])
+    def trouble(results: TrialResults) -> tuple[int, float]:
+        health = health_of([results.vitals[OWN]])
         return health.restarts, health.share_lost
 
     return sorted(firsts.values(), key=trouble, reverse=True)[:_MAX_TIMELINES]

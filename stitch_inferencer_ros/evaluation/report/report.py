@@ -7,11 +7,11 @@ from typing import Final
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.evaluation.comparison import Comparison, Verdict, compare, overall_verdict
-from stitch_inferencer_ros.evaluation.findings import TrialFindings, Units, units_of
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.health import Health, health_of
 from stitch_inferencer_ros.evaluation.runner import LEAD_IN_FRAMES
 from stitch_inferencer_ros.evaluation.study import OWN, Arm, Study
+from stitch_inferencer_ros.evaluation.trial_results import TrialResults, Units, units_of
 
 _SHORT_BLOCK_FRAMES: Final = 60
 _ANSWERS: Final = {
@@ -29,7 +29,7 @@ class Report:
     study: Study
     config: Config
     arms: Sequence[Arm]
-    trials: Sequence[TrialFindings]
+    trials: Sequence[TrialResults]
     gallery: Gallery
     fingerprint: str
 
@@ -80,8 +80,8 @@ class Report:
         if self.study.segments:
             notes.append("Latency leaves out the segmenter, which ran on the labelled frames alone.")
         notes += [
-            f"{findings.trial.name} resumed at frame {index}, on a map made from the {LEAD_IN_FRAMES} frames before."
-            for findings in self.trials
-            for index in findings.rebuilt_map_at
+            f"{results.trial.name} resumed at frame {index}, on a map made from the {LEAD_IN_FRAMES} frames before."
+            for results in self.trials
+            for index in results.rebuilt_map_at
         ]
         return notes

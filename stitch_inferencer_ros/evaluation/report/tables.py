@@ -62,13 +62,13 @@ def as_csv(report: Report) -> str:
     writer = csv.DictWriter(text, _COLUMNS)
     writer.writeheader()
     for row in rows:
-        writer.writerow({column: _inert(cell) for column, cell in {"data": report.study.title, **row}.items()})
+        writer.writerow({column: _escape_formula(cell) for column, cell in {"data": report.study.title, **row}.items()})
     return text.getvalue()
 
 
 def stir_predictions(report: Report, arm: int) -> str:
     """In the challenge's format: from each clip's path to its points in the last frame."""
-    return json.dumps({findings.trial.challenge_key: findings.last_points[arm] for findings in report.trials}) + "\n"
+    return json.dumps({results.trial.challenge_key: results.last_points[arm] for results in report.trials}) + "\n"
 
 
 def _fields(row: Comparison) -> dict[str, object]:
@@ -100,6 +100,6 @@ def _by_part(report: Report) -> dict[str, list[Comparison]]:
     }
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """A spreadsheet would run a name that looks like a formula; an apostrophe keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS) else cell

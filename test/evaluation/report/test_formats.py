@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.core.views import Status
-from stitch_inferencer_ros.evaluation.health import STATUSES, VITALS_TYPE
+from stitch_inferencer_ros.evaluation.health import FRAME_STATS_DTYPE, STATUSES
 from stitch_inferencer_ros.evaluation.report.charts import timeline_of
 from stitch_inferencer_ros.io.images import decode_picture
 from stitch_inferencer_ros.phantom import Phantom
@@ -67,7 +67,7 @@ def test_names_stay_text_and_figures_stay_numbers_in_the_csv(out):
 
 
 def test_one_lost_frame_in_an_hour_shows_on_the_timeline():
-    vitals = np.zeros(108_000, VITALS_TYPE)
+    vitals = np.zeros(108_000, FRAME_STATS_DTYPE)
     vitals["status"], vitals["latency_ms"] = STATUSES.index(Status.TRACKING), 15
     vitals["status"][54_000] = STATUSES.index(Status.LOST)
     spans = timeline_of(vitals).spans

@@ -10,7 +10,7 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array
 from stitch_inferencer_ros.evaluation.gallery import Gallery
-from stitch_inferencer_ros.evaluation.health import VITALS_TYPE
+from stitch_inferencer_ros.evaluation.health import FRAME_STATS_DTYPE
 from stitch_inferencer_ros.evaluation.journal import Journal
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.study import Trial
@@ -20,7 +20,7 @@ _MIN_BLOCK_FRAMES: Final = 10
 
 
 @dataclass
-class TrialFindings:
+class TrialResults:
     """The lists have an item for each arm."""
 
     trial: Trial
@@ -43,29 +43,29 @@ class Units:
         return [unit[arm] for unit in self.tallies.values()]
 
 
-def read_findings(trial: Trial, journal: Journal, gallery: Gallery) -> TrialFindings:
+def read_results(trial: Trial, journal: Journal, gallery: Gallery) -> TrialResults:
     """Offers the trial's examples to the gallery, too."""
-    findings = TrialFindings(trial)
+    results = TrialResults(trial)
     vitals, count = bytearray(), 0  # packed, since a recording may have a million frames
     for entry in journal:
-        findings.panorama = entry.panorama or findings.panorama
-        findings.backends |= entry.backends
+        results.panorama = entry.panorama or results.panorama
+        results.backends |= entry.backends
         if entry.closes:
             break
         vitals += np.array([answer.vitals for answer in entry.answers], np.float32).tobytes()
         if entry.answers[0].tally:
-            findings.tallies[count] = [Tally(answer.tally) for answer in entry.answers]
+            results.tallies[count] = [Tally(answer.tally) for answer in entry.answers]
         if entry.rebuilt_map:
-            findings.rebuilt_map_at.append(entry.index)
-        findings.last_points = [answer.points for answer in entry.answers]
+            results.rebuilt_map_at.append(entry.index)
+        results.last_points = [answer.points for answer in entry.answers]
         for example in entry.examples:
             gallery.add(example)
         count += 1
-    findings.vitals = list(np.frombuffer(vitals, VITALS_TYPE).reshape(count, -1).T)
-    return findings
+    results.vitals = list(np.frombuffer(vitals, FRAME_STATS_DTYPE).reshape(count, -1).T)
+    return results
 
 
-def units_of(trials: Sequence[TrialFindings]) -> Units:
+def units_of(trials: Sequence[TrialResults]) -> Units:
     """The trials' groups; or, in a single trial, equal blocks of the time that has labels."""
     members: dict[str, list[list[Tally]]] = defaultdict(list)
     block_frames = 0
@@ -76,7 +76,7 @@ def units_of(trials: Sequence[TrialFindings]) -> Units:
             start = index - (index - first) % block_frames
             members[f"frames {start} to {start + block_frames - 1}"].append(tallies)
     else:
-        for findings in filter(lambda findings: findings.tallies, trials):
-            members[findings.trial.group] += findings.tallies.values()
+        for results in filter(lambda results: results.tallies, trials):
+            members[results.trial.group] += results.tallies.values()
     pooled = {name: [sum(arm, Tally()) for arm in zip(*rows, strict=True)] for name, rows in members.items()}
     return Units(pooled, block_frames)
