@@ -1,9 +1,9 @@
-"""A tracker of your own: here, one that looks for each target's first appearance near its last place.
+"""A tracker of your own: here, one that matches each target's first template near its last position.
 
     stitch-inferencer run video.mp4 --out run --points points.json \\
         --set tracking.tracker=examples/custom_tracker.py:TemplateTracker
 
-Its images hold still on the tissue and show no tools, so even this keeps a target behind an instrument.
+Its images are stabilised on the tissue and show no tools, so even this keeps a target behind an instrument.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ import numpy as np
 from stitch_inferencer_ros import Box, Tracker
 
 TEMPLATE_PX = 31
-REACH_PX = 10
+SEARCH_RADIUS_PX = 10
 MIN_CORRELATION = 0.6
 
 
@@ -34,8 +34,8 @@ def square_around(box: Box, image: np.ndarray, side_px: int) -> np.ndarray:
 
 
 def find(template: np.ndarray, last: Box, image: np.ndarray) -> Box | None:
-    surroundings = square_around(last, image, TEMPLATE_PX + 2 * REACH_PX)
+    surroundings = square_around(last, image, TEMPLATE_PX + 2 * SEARCH_RADIUS_PX)
     _, best, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(surroundings, template, cv2.TM_CCOEFF_NORMED))
     if best < MIN_CORRELATION:
         return None
-    return last._replace(x=last.x + x - REACH_PX, y=last.y + y - REACH_PX)
+    return last._replace(x=last.x + x - SEARCH_RADIUS_PX, y=last.y + y - SEARCH_RADIUS_PX)

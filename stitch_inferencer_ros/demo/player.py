@@ -1,4 +1,4 @@
-"""What the demo needs of the stages, wherever they run."""
+"""The demo's interface to the stages, in this process or in ROS nodes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -9,7 +9,7 @@ from stitch_inferencer_ros.core.targets import Box, Target
 
 
 class FrameOutput(NamedTuple):
-    """About the left eye, in stereo."""
+    """One frame's results; in stereo, the left eye's."""
 
     overlay: Image
     labels: Mask
@@ -19,9 +19,9 @@ class FrameOutput(NamedTuple):
 
 class Player(Protocol):
     def process(self, frames: Sequence[Frame]) -> FrameOutput:
-        """One frame per eye."""
+        """Takes one frame per eye."""
 
     def add_target(self, box: Box) -> None:
-        """In the latest frame."""
+        """The box is in the latest frame's pixels."""
 
     def panorama(self) -> Image: ...

@@ -1,4 +1,4 @@
-"""What the demo shows, and how close the answers come to its truth."""
+"""The demo's phantom and targets, and the results' errors against its ground truth."""
 
 from collections.abc import Iterator
 from typing import Final
@@ -10,7 +10,7 @@ from stitch_inferencer_ros.demo.player import FrameOutput
 from stitch_inferencer_ros.phantom import Phantom, StereoPhantom
 from stitch_inferencer_ros.phantom.scope import Exposure
 
-# Where the targets lie in the first frame, as shares of it. The tools pass over them.
+# Where the targets lie in the first frame, as fractions of its size. The tools pass over them.
 _TARGET_POSITIONS: Final = np.array([[0.38, 0.42], [0.5, 0.55], [0.62, 0.45], [0.44, 0.68], [0.6, 0.66]])
 
 
@@ -42,7 +42,7 @@ class Scene:
                 self._errors_mm.append(1000 * float(np.linalg.norm(true_m - output.positions_m[target.id])))
 
     def summary(self) -> Iterator[str]:
-        """Against the phantom's exact truth. A short demo may end before a tool hides anything."""
+        """The errors, as lines of text. A short demo may end before a tool hides anything."""
         if self._hidden_errors_px:
             yield f"Targets behind a tool: median error {np.median(self._hidden_errors_px):.1f} px"
         if np.isfinite(self._errors_mm).any():

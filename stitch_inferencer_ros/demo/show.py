@@ -1,4 +1,4 @@
-"""Plays the scene, and writes what came of it."""
+"""Plays the scene through the stages, and writes the video."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -1,1 +1,1 @@
-"""Does stitching help? Data set readers, metrics and the report."""
+"""Compares a model with and without stitching: data set readers, metrics and the report."""

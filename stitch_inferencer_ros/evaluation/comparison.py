@@ -1,4 +1,4 @@
-"""Stitched against raw, and what to conclude."""
+"""Compares stitched scores with raw ones, and gives a verdict."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from stitch_inferencer_ros.evaluation.metrics.tally import Score
 from stitch_inferencer_ros.evaluation.study import RAW, Arm
 from stitch_inferencer_ros.evaluation.trial_results import Units
 
-# A difference below this is not worth a decision, however sure it is.
+# A smaller difference counts as none, even if it is statistically significant.
 NEGLIGIBLE: Final = {"share": 0.005, "px": 0.1, "mm": 0.05}
 
 
@@ -26,7 +26,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Comparison:
-    """One score in one stitched arm. None stands for a figure that the data cannot give."""
+    """One score in one stitched arm. A figure is None if the data cannot give it."""
 
     score: Score
     arm: str
@@ -52,7 +52,7 @@ class Comparison:
 
 
 def compare(scores: Sequence[Score], arms: Sequence[Arm], units: Units) -> list[Comparison]:
-    """Each stitched arm against the raw one, in the scores that the data gives."""
+    """Compares each stitched arm with the raw one, leaving out scores that have no data."""
     comparisons = []
     for index, arm in enumerate(arms[:RAW]):
         paired = Jackknife(units.of_arm(RAW), units.of_arm(index))

@@ -1,4 +1,4 @@
-"""An evaluation and its folder: what is left to do, and the report at the end."""
+"""Runs the unfinished trials of an evaluation, and writes its report."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
@@ -22,9 +22,8 @@ from stitch_inferencer_ros.io.naming import naming
 
 _RESULTS: Final = ("report.json", "report.csv", "report.html", "stir_predictions_*.json")
 
-Watcher: TypeAlias = Callable[
-    [Trial, Iterable[DatasetItem]], Iterable[DatasetItem]
-]  # passes on the items of a trial that runs
+# Wraps the items of a running trial, to show progress for example.
+Watcher: TypeAlias = Callable[[Trial, Iterable[DatasetItem]], Iterable[DatasetItem]]
 
 
 class Evaluation:
@@ -85,7 +84,7 @@ class Evaluation:
             for index, arm in enumerate(self._arms):
                 texts[f"stir_predictions_{arm.name}.json"] = stir_predictions(report, index)
         for name, text in texts.items():
-            encoding = "utf-8-sig" if name.endswith(".csv") else "utf-8"  # Excel needs the mark to read accents
+            encoding = "utf-8-sig" if name.endswith(".csv") else "utf-8"  # Excel needs a BOM to read UTF-8
             with naming(self._out / name):
                 (self._out / name).write_bytes(text.encode(encoding, "replace"))
 

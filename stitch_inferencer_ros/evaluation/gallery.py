@@ -18,7 +18,7 @@ class Example:
     measure: str
     raw: float
     stitched: float
-    # JPEGs in base 64: the raw answer, the stitched answer and the stitched ROI.
+    # JPEGs in base 64: the raw prediction, the stitched prediction and the stitched ROI.
     pictures: tuple[str, ...] = field(default=(), compare=False)
 
     @property
@@ -36,7 +36,7 @@ class Gallery:
         self._kept: dict[tuple[str, bool], list[Example]] = defaultdict(list)
 
     def wants(self, example: Example) -> bool:
-        """Lets the caller draw only the pictures that are kept."""
+        """Whether `add` would keep it, so that the caller can skip drawing the others."""
         return abs(example.gain) >= _MIN_GAIN and any(kept is example for kept in self._ranked_with(example))
 
     def add(self, example: Example) -> None:
@@ -46,7 +46,7 @@ class Gallery:
         return example in self._kept[example.measure, example.gain > 0]
 
     def best(self, *, helped: bool) -> list[Example]:
-        """The measures take turns, since their gains cannot be compared."""
+        """Interleaves the measures, since their gains are not comparable."""
         rankings = [kept for (_, gained), kept in self._kept.items() if gained == helped]
         return [example for example in chain(*zip_longest(*rankings)) if example][:SHOWN]
 

@@ -1,4 +1,4 @@
-"""How well stitching itself goes. It needs no labels."""
+"""Stitching statistics that need no labels: restarts, residuals, coverage and latency."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _STRIDE: Final = 4  # areas are counted on every fourth row and column
 
 
 class FrameStats(NamedTuple):
-    """Of one frame. The areas are shares of it."""
+    """One frame's statistics. Areas are fractions of the frame."""
 
     status: int  # an index into STATUSES
     restarted: bool
@@ -33,7 +33,7 @@ FRAME_STATS_DTYPE: Final = np.dtype([(name, np.float32) for name in FrameStats._
 
 @dataclass(frozen=True)
 class Health:
-    """None where there was nothing to measure."""
+    """Statistics over many frames. A figure is None if there was nothing to measure."""
 
     frames: int
     restarts: int
@@ -67,7 +67,7 @@ def frame_stats_of(result: Result, *, had_map: bool) -> FrameStats:
 
 
 def health_of(trials: Sequence[Array]) -> Health:
-    """From each trial's array of `FRAME_STATS_DTYPE`."""
+    """Pools one array per trial, each of `FRAME_STATS_DTYPE`."""
     frames = np.concatenate(trials)
     lost, started = (frames["status"] == STATUSES.index(status) for status in (Status.LOST, Status.STARTED))
     residuals_px = frames["residual_px"][~lost & ~started]

@@ -1,4 +1,4 @@
-"""A trial's progress on disk, a line for each frame. The report is made from it, and a stopped run goes on from it."""
+"""A trial's results on disk, one JSON line per frame. The report is built from it, and a stopped run resumes it."""
 
 import hashlib
 import json
@@ -24,9 +24,9 @@ class Entry(BaseModel):
     index: int  # of the item
     answers: list[ArmResult] = []  # one for each arm; none in the entry that closes the trial
     examples: list[Example] = []
-    panorama: str = ""  # a JPEG in base 64, whenever there is a larger one than before
+    panorama: str = ""  # a JPEG in base 64, stored whenever the panorama has grown
     panorama_pixels: int = 0
-    rebuilt_map: bool = False  # a resumed run went on from here without all the frames before
+    rebuilt_map: bool = False  # the run resumed here, on a map rebuilt from only the latest frames
     backends: dict[str, str] = {}
 
     @property
@@ -42,7 +42,7 @@ class Journal:
         return (entry for entry, _ in self._whole_lines())
 
     def repair(self) -> Entry | None:
-        """Cuts off a line that a crash left unfinished, and returns the last entry."""
+        """Truncates a line that a crash left unfinished, and returns the last entry."""
         last, length = None, 0
         for entry, line_length in self._whole_lines():
             last, length = entry, length + line_length
@@ -71,6 +71,6 @@ class Journal:
 
 
 def fingerprint(description: object, files: Iterable[Path]) -> str:
-    """Changes with the description, which is anything that JSON can hold, and whenever one of the files does."""
+    """A hash of a JSON-serialisable description, and of each file's path, size and modification time."""
     versions = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha256(json.dumps([description, versions], default=str).encode()).hexdigest()[:20]

@@ -1,4 +1,4 @@
-"""From a pipeline's results to marks: for labels, for points and for stereo boxes."""
+"""Scores a pipeline's results against the ground truth: labels, points and stereo boxes."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -32,7 +32,7 @@ class LabelJudge:
 
     segmenter: Segmenter
     tool_classes: Collection[int]
-    sees_under_tools: bool = False  # the labels go on under the frame's tool mask
+    sees_under_tools: bool = False  # the ground truth labels the tissue under the tool mask
     fold_of_frame: Mapping[str, int] = field(default_factory=dict)
     measure = "Dice"
 
@@ -41,7 +41,7 @@ class LabelJudge:
             return None
         frame, truth = item.frames[0], item.labels
         answer = self.segmenter(results[0].view)
-        # Outside the scope's field, labels say background where the panorama may rightly remember an organ.
+        # Outside the scope's field, the truth is background although the panorama may correctly show an organ.
         no_picture = (results[0].view.mask == BORDER) & (truth == BACKGROUND)
         labelled = scored_pixels(truth, self.tool_classes) & ~no_picture
         hidden = (
@@ -58,12 +58,12 @@ class LabelJudge:
 
 
 class PointJudge:
-    """A lost point is scored where it was last known, so that giving up never pays."""
+    """A lost point is scored at its last known position, so losing it cannot improve the score."""
 
     measure = "Point accuracy"
 
     def __init__(self, start: Sequence[Box], *, paired: bool = True) -> None:
-        """Unless the true points are `paired` with the targets, each answer is held against the nearest."""
+        """If `paired`, true points are in the targets' order. Otherwise each target is compared with the nearest."""
         self._known = np.array(start)[:, :2]
         self._paired = paired
 
@@ -95,7 +95,7 @@ class StereoBoxJudge:
         answers = tuple(_box_of(result.targets[0], start) for result, start in zip(results, self._start, strict=True))
         self._run.add(item.boxes, answers)
         quality = overlaps_of(item.boxes.boxes, answers).mean() if item.boxes.scored else math.nan
-        tally = self._run.tally() if item.last else Tally()  # a later failure still changes the earlier frames' part
+        tally = self._run.tally() if item.last else Tally()  # a later failure changes the earlier frames' scores
         return ItemScore(tally, quality, partial(draw_boxes, item.frames[0].image, item.boxes.boxes, answers))
 
 

@@ -1,4 +1,4 @@
-"""The report's pictures: answers drawn against the truth."""
+"""The report's pictures: predictions drawn over the ground truth."""
 
 import base64
 from collections.abc import Sequence
@@ -13,28 +13,30 @@ from stitch_inferencer_ros.evaluation.metrics.surgt import StereoBoxes
 
 EXAMPLE_SIDE_PX: Final = 480
 _TRUE: Final = (255, 255, 255)
-_ANSWER: Final = (0, 229, 255)  # no tissue has this colour
+_PREDICTED: Final = (0, 229, 255)  # no tissue has this colour
 _FAR_PX: Final = 10_000  # OpenCV draws with integers, which a runaway track would overflow
 
 
 def draw_errors(image: Image, wrong: Array) -> Image:
+    """Tints the pixels where the H x W boolean array `wrong` is set."""
     picture = cv2.convertScaleAbs(image, alpha=0.75)
-    picture[wrong] = 0.35 * picture[wrong] + 0.65 * np.array(_ANSWER)
+    picture[wrong] = 0.35 * picture[wrong] + 0.65 * np.array(_PREDICTED)
     return picture
 
 
 def draw_points(image: Image, truth: Points, answers: Points) -> Image:
+    """Both are N x 2, as (x, y) in the pixels of `image`."""
     picture = reduced(image, EXAMPLE_SIDE_PX)
     for true, answer in zip(_pixels(truth, image, picture), _pixels(answers, image, picture), strict=True):
-        cv2.line(picture, true, answer, _ANSWER, 1, cv2.LINE_AA)
+        cv2.line(picture, true, answer, _PREDICTED, 1, cv2.LINE_AA)
         cv2.circle(picture, true, 7, _TRUE, 2, cv2.LINE_AA)
-        cv2.circle(picture, answer, 4, _ANSWER, cv2.FILLED, cv2.LINE_AA)
+        cv2.circle(picture, answer, 4, _PREDICTED, cv2.FILLED, cv2.LINE_AA)
     return picture
 
 
 def draw_boxes(left_image: Image, truth: StereoBoxes, answers: StereoBoxes) -> Image:
     picture = reduced(left_image, EXAMPLE_SIDE_PX)
-    for box, colour in ((truth[0], _TRUE), (answers[0], _ANSWER)):
+    for box, colour in ((truth[0], _TRUE), (answers[0], _PREDICTED)):
         if box:
             centre, half = np.array(box[:2]), np.array(box[2:]) / 2
             first, last = _pixels(np.array([centre - half, centre + half]), left_image, picture)
@@ -47,7 +49,7 @@ def reduced(image: Image, max_side_px: int) -> Image:
 
 
 def as_jpeg_text(image: Image, max_side_px: int = EXAMPLE_SIDE_PX) -> str:
-    """In base 64, as the page embeds it."""
+    """A base 64 JPEG, for embedding in the page."""
     stored = cv2.cvtColor(reduced(image, max_side_px), cv2.COLOR_RGB2BGR)
     return base64.b64encode(cv2.imencode(".jpg", stored, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()).decode()
 

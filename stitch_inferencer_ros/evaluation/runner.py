@@ -68,7 +68,7 @@ class TrialRun:
         self._unsaved: list[Entry] = []
         self._panorama_pixels = 0
         self._resume_at = 0
-        if any(trial.targets):  # a tracker cannot be taken up halfway
+        if any(trial.targets):  # a tracker's state is not saved, so it cannot resume
             journal.clear()
         for entry in journal:
             self._resume_at = entry.index + 1
@@ -92,14 +92,17 @@ class TrialRun:
             self._save()
 
     def _save(self) -> None:
-        """Now and then, so that pictures which were soon outdone never reach the disk."""
+        """Writes in batches, so that examples which the gallery has since dropped are never stored."""
         entries, self._unsaved = self._unsaved, []
         for entry in entries:
             entry.examples = list(filter(self._gallery.holds, entry.examples))
         self._journal.extend(entries)
 
     def _to_record(self, items: Iterable[DatasetItem]) -> Iterator[tuple[int, DatasetItem]]:
-        """Cuts and warm-ups happen only in trials without targets, whose arms never read ahead of each other."""
+        """Handles cuts and warm-up frames, and yields the items to score.
+
+        Both occur only in trials without targets, where no arm reads ahead, so resetting all arms here is safe.
+        """
         for index, item in itertools.islice(enumerate(items), max(0, self._resume_at - LEAD_IN_FRAMES), None):
             only_warms = item.warm_up or index < self._resume_at
             for arm in self._arms:

@@ -1,4 +1,4 @@
-"""What an evaluation is made of, whatever the data."""
+"""The types that describe an evaluation, for any data set. An arm is one configuration under comparison."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,29 +17,29 @@ from stitch_inferencer_ros.pipeline import Result
 
 @dataclass(frozen=True, eq=False)
 class DatasetItem:
-    """One moment of a recording, with whatever is known to be true of it."""
+    """One time step of a recording, with any ground truth for it."""
 
     frames: tuple[Frame, ...]  # one for each eye
-    labels: Mask | None = None
-    points: Points | None = None  # NaN for a point that is not labelled here
+    labels: Mask | None = None  # H x W class indices
+    points: Points | None = None  # N x 2, as (x, y) in the frame; NaN for a point that is not labelled here
     boxes: Annotation | None = None
-    after_cut: bool = False  # it does not follow from the item before, so the map starts anew
-    warm_up: bool = False  # it only fills the panorama
+    after_cut: bool = False  # the video jumps here, so the map is reset
+    warm_up: bool = False  # stitched, but not scored
     last: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class ItemScore:
-    """What a judge makes of one arm's answer to one item."""
+    """One arm's score on one item."""
 
     tally: Tally
     quality: float  # this item's own score, from 0 to 1, or NaN
-    draw: Callable[[], Image]  # the answer against the truth
-    points: Points | None = None  # the answer, where it is points
+    draw: Callable[[], Image]  # draws the prediction over the ground truth
+    points: Points | None = None  # the predicted points, N x 2
 
 
 class Judge(Protocol):
-    """Sees one arm's results in order."""
+    """Scores one arm's results, which it gets in order."""
 
     measure: str  # the name of `ItemScore.quality`
 
@@ -55,7 +55,7 @@ class Trial:
     items: Callable[[], Iterable[DatasetItem]]
     count: int | None  # of the items, where it is known
     make_judges: Callable[[], Sequence[Judge]]
-    files: Sequence[Path] = ()  # if one of them changes, saved progress no longer holds
+    files: Sequence[Path] = ()  # if one of them changes, saved progress is discarded
     targets: tuple[Sequence[Box], ...] = ((),)  # for each eye, in the first item
     masks_given: bool = False
     challenge_key: str = ""  # its name in STIR's file of predictions
@@ -67,12 +67,12 @@ class Study:
     trials: Sequence[Trial]
     scores: Sequence[Score]
     group_noun: str = "sequences"
-    notes: Sequence[str] = ()  # what a reader of the report must know
+    notes: Sequence[str] = ()  # caveats, shown in the report
     segments: bool = False  # its judges run the segmenter, on the labelled frames alone
     folds: dict[str, int] = field(default_factory=dict)  # by the clip's name
 
 
-OWN: Final = 0  # the places of two arms among all
+OWN: Final = 0  # indices into the list of arms: the configured one, and the unstitched one
 RAW: Final = -1
 
 

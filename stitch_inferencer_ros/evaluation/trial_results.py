@@ -1,4 +1,4 @@
-"""Everything that the journals say, gathered for the report."""
+"""Reads the journals back, and groups their tallies for the confidence intervals."""
 
 import math
 from collections import defaultdict
@@ -25,7 +25,7 @@ class TrialResults:
 
     trial: Trial
     vitals: list[Array] = field(default_factory=list)
-    tallies: dict[int, list[Tally]] = field(default_factory=dict)  # by the place of the frame among those recorded
+    tallies: dict[int, list[Tally]] = field(default_factory=dict)  # by the frame's index among the recorded ones
     last_points: list[list[tuple[float, float]] | None] = field(default_factory=list)
     panorama: str = ""
     rebuilt_map_at: list[int] = field(default_factory=list)
@@ -34,17 +34,17 @@ class TrialResults:
 
 @dataclass(frozen=True)
 class Units:
-    """The parts that are taken as independent. Each has a tally for each arm."""
+    """The sequences or blocks of time that count as independent samples. Each has a tally for each arm."""
 
     tallies: dict[str, list[Tally]]
-    block_frames: int = 0  # where they are blocks of time
+    block_frames: int = 0  # the length of a block; 0 if the units are sequences
 
     def of_arm(self, arm: int) -> list[Tally]:
         return [unit[arm] for unit in self.tallies.values()]
 
 
 def read_results(trial: Trial, journal: Journal, gallery: Gallery) -> TrialResults:
-    """Offers the trial's examples to the gallery, too."""
+    """Also adds the trial's examples to the gallery."""
     results = TrialResults(trial)
     vitals, count = bytearray(), 0  # packed, since a recording may have a million frames
     for entry in journal:
@@ -66,7 +66,7 @@ def read_results(trial: Trial, journal: Journal, gallery: Gallery) -> TrialResul
 
 
 def units_of(trials: Sequence[TrialResults]) -> Units:
-    """The trials' groups; or, in a single trial, equal blocks of the time that has labels."""
+    """One unit per group of trials. A single trial's labelled span is split into equal blocks of time."""
     members: dict[str, list[list[Tally]]] = defaultdict(list)
     block_frames = 0
     if len(trials) == 1 and (scored := trials[0].tallies):

@@ -1,4 +1,4 @@
-"""A made-up operation with exact truth, for the demo, the tests and evaluation."""
+"""A synthetic operation with exact ground truth, for the demo, the tests and evaluation."""
 
 from stitch_inferencer_ros.phantom.mono import Phantom, PhantomFrame
 from stitch_inferencer_ros.phantom.paths import still, straight_pan

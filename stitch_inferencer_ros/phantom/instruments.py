@@ -17,7 +17,7 @@ _BANDS: Final = 14  # strips that shade a cylinder
 
 @dataclass(frozen=True)
 class _Grasper:
-    """Positions are shares of the frame."""
+    """Positions are (x, y), as fractions of the frame's size."""
 
     port: tuple[float, float]  # outside the view; the shaft pivots here
     workplace: tuple[float, float]
@@ -33,7 +33,7 @@ _GRASPERS: Final = (
 
 
 def draw_instruments(image: Image, index: float, seed: int, offset_px: Points) -> Mask:
-    """Paints them on the image, and returns 255 wherever they touch a pixel."""
+    """Draws them in place, shifted by `offset_px` (x, y). Returns an H x W mask, 255 on every pixel they touch."""
     size = size_of(image)
     mask = np.zeros(image.shape[:2], np.uint8)
     phases = np.random.default_rng(seed).uniform(0, math.tau, (len(_GRASPERS), 3))
@@ -47,7 +47,7 @@ def draw_instruments(image: Image, index: float, seed: int, offset_px: Points) -
 
 
 def _pose(grasper: _Grasper, age_frames: float, phase: Points, size: Size) -> tuple[Points, Points]:
-    """The port and the wrist, in pixels."""
+    """The port and the wrist, each as (x, y) in pixels."""
     angle = math.tau * age_frames / grasper.period_frames
     working = grasper.workplace + np.array([0.17, 0.27]) * np.sin(np.array([0.73, 1]) * angle + phase[:2])
     inserted = math.sin(math.pi / 2 * min(1.0, age_frames / _ENTRY_FRAMES))

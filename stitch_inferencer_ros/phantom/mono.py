@@ -20,7 +20,7 @@ _BREATH_FRAMES: Final = 100
 
 @dataclass(frozen=True, eq=False)
 class PhantomFrame(Exposure):
-    frame_to_scene: Matrix  # the scope's motion; breathing comes on top
+    frame_to_scene: Matrix  # 3 x 3; the scope's motion, without the breathing
 
 
 class Phantom:
@@ -36,7 +36,7 @@ class Phantom:
         breathing_px: float = 0.0,
         scope_radius: float = 0.46,
     ) -> None:
-        """`breathing_px` is how far the tissue moves each way. `scope_radius` is a share of the frame's width."""
+        """`breathing_px` is how far the tissue moves each way. `scope_radius` is a fraction of the frame's width."""
         self.size = size
         self.frame_to_scene = path or wandering(size, seed)
         self._tissue = shared_tissue(seed, size)
@@ -55,10 +55,10 @@ class Phantom:
         return (self.frame(index).as_frame(with_mask=with_masks) for index in range(count))
 
     def track(self, points: ArrayLike, index: int, start: int = 0) -> Points:
-        """Where points of frame `start` are in frame `index`, hidden or not, in view or not."""
+        """Maps N x 2 pixels (x, y) of frame `start` to frame `index`, even if they are hidden or out of view."""
         on_tissue = self._pixel_to_tissue(np.asarray(points, float), start)
         in_scene = on_tissue
-        for _ in range(20):
+        for _ in range(20):  # inverts the displacement by fixed-point iteration
             in_scene = on_tissue - self._displacement(in_scene, index)
         return transform(np.linalg.inv(self.frame_to_scene(index)), in_scene)
 
@@ -67,6 +67,6 @@ class Phantom:
         return in_scene + self._displacement(in_scene, index)
 
     def _displacement(self, in_scene: Points, index: int) -> Points:
-        """A swell about as long as the frame is high, which no homography can follow."""
+        """Breathing, in pixels (... x 2): a wave about as long as the frame is high, which no homography fits."""
         phases = in_scene @ np.array([[2.1, 4.6], [4.9, -2.4]]) / min(self.size)
         return self._breathing_px * math.sin(math.tau * index / _BREATH_FRAMES) * np.sin(phases)

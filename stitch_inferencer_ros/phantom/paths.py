@@ -1,4 +1,4 @@
-"""Ways for the scope to move. A path gives `frame_to_scene` for a frame's index."""
+"""Camera paths. Each maps a frame's index to `frame_to_scene`, a 3 x 3 homography on columns (x, y, 1)."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""The phantom's endoscope: its round field, its light and its sensor."""
+"""The phantom's endoscope: circular field of view, vignetting and sensor noise."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _NOISE_SLACK_PX: Final = 64  # each frame cuts its noise from a sheet this much 
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    """A picture and the truth about it."""
+    """A rendered image and its ground truth."""
 
     image: Image
     clean: Image  # the same picture without the instruments
@@ -37,7 +37,7 @@ class Exposure:
 
 class Scope:
     def __init__(self, size: Size, seed: int, radius: float) -> None:
-        """`radius` is the field's, as a share of the frame's width."""
+        """`radius` is the field of view's, as a fraction of the frame's width."""
         self._size, self._seed = size, seed
         width, height = size
         rows, columns = np.ogrid[:height, :width]
@@ -50,7 +50,7 @@ class Scope:
         sheet = (height + _NOISE_SLACK_PX, width + _NOISE_SLACK_PX, 3)
         self._noise = np.rint(128 + _NOISE_SIGMA * np.random.default_rng(seed).standard_normal(sheet)).astype(np.uint8)
 
-        # The geometry is smooth, so it is worked out on a grid, one cell larger all round, and interpolated.
+        # The geometry is smooth, so it is computed on a coarse grid, one cell larger all round, and interpolated.
         self._step = step = max(2, min(size) // 60)
         cells = (width // step + 3, height // step + 3)
         grid = np.dstack(np.meshgrid(np.arange(cells[0]), np.arange(cells[1])))
@@ -59,19 +59,22 @@ class Scope:
     def expose(
         self, tissue: Tissue, pixel_to_tissue: Callable[[Points], Points], index: float, tool_offset_px: Points | None
     ) -> Exposure:
-        """The picture at a moment counted in frames. Without an offset for them, there are no instruments."""
+        """Renders time `index`, counted in frames. Without `tool_offset_px`, there are no instruments.
+
+        `pixel_to_tissue` maps rows x columns x 2 pixels (x, y) to positions on the tissue, in the same shape.
+        """
         (width, height), step = self._size, self._step
         positions = cv2.resize(pixel_to_tissue(self._grid).astype(np.float32), None, fx=step, fy=step)
         colours, labels = tissue.sample(positions[step : step + height, step : step + width])
         stamp_ns = _FIRST_STAMP_NS + round(index * 1e9 / FRAME_RATE_HZ)
-        clean = self._sense(colours, stamp_ns)
+        clean = self._add_noise_and_light(colours, stamp_ns)
         image, tool_mask = clean.copy(), np.zeros_like(labels)
         if tool_offset_px is not None:
             tool_mask = cv2.bitwise_and(draw_instruments(colours, index, self._seed, tool_offset_px), self.field)
-            cv2.copyTo(self._sense(colours, stamp_ns), tool_mask, image)
+            cv2.copyTo(self._add_noise_and_light(colours, stamp_ns), tool_mask, image)
         return Exposure(image, clean, tool_mask, self.field, labels & self.field, stamp_ns, f"{int(index):06d}")
 
-    def _sense(self, colours: Image, stamp_ns: int) -> Image:
+    def _add_noise_and_light(self, colours: Image, stamp_ns: int) -> Image:
         left, top = np.random.default_rng([self._seed, stamp_ns]).integers(_NOISE_SLACK_PX, size=2)
         noise = self._noise[top : top + self._size[1], left : left + self._size[0]]
         return cv2.multiply(cv2.addWeighted(colours, 1, noise, 1, -128), self._light, scale=1 / 255)

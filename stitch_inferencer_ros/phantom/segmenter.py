@@ -19,7 +19,7 @@ def write_segmenter(file: Path, input_size: Size = (256, 192)) -> Path:
     import onnx
     from onnx import TensorProto, helper, numpy_helper
 
-    # The score is the length of a colour along each class's own, so the light's strength does not matter.
+    # The score projects a pixel onto each class's unit colour, so brightness does not change the winner.
     colours = np.vstack([ORGAN_COLOURS, _INSTRUMENT_COLOUR])
     directions = np.vstack([np.zeros(3), colours / np.linalg.norm(colours, axis=1, keepdims=True)])
     bias = np.zeros(len(CLASS_NAMES), np.float32)

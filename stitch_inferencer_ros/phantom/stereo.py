@@ -1,4 +1,8 @@
-"""A stereo scope over hilly tissue. The world's axes are the left camera's in the first frame."""
+"""A stereo scope over hilly tissue.
+
+The world's axes are the left camera's in the first frame: x right, y down, z forward, in metres.
+Pixels are (x, y) in the distorted, unrectified images.
+"""
 
 import math
 from collections.abc import Iterator
@@ -32,6 +36,7 @@ class Eye(NamedTuple):
     translation_m: Array
 
     def project(self, in_left_m: Array) -> Points:
+        """From N x 3 points in the left camera's axes to N x 2 pixels of this eye."""
         turn = cv2.Rodrigues(self.rotation)[0]
         return cv2.projectPoints(in_left_m, turn, self.translation_m, self.camera_matrix, self.distortion)[0][:, 0]
 
@@ -74,16 +79,16 @@ class StereoPhantom:
             yield left.as_frame(with_mask=with_masks), right.as_frame(with_mask=with_masks)
 
     def positions_m(self, points: ArrayLike, index: int, start: int = 0) -> Array:
-        """N x 3: where N points of the left frame `start` are in the left camera's axes at frame `index`."""
+        """From N x 2 pixels of the left frame `start` to N x 3 points in the left camera's axes at frame `index`."""
         return self._in_left_axes(self._surface_at(np.asarray(points, float), start, LEFT), index)
 
     def track(self, points: ArrayLike, index: int, start: int = 0, eye: int = LEFT) -> Points:
-        """Where N points of the left frame `start` are in one eye's frame `index`, hidden or not."""
+        """Maps N x 2 pixels of the left frame `start` to one eye's frame `index`, even if they are hidden."""
         in_world_m = self._surface_at(np.asarray(points, float), start, LEFT)
         return self.eyes[eye].project(self._in_left_axes(in_world_m, index + _DELAY_FRAMES[eye]))
 
     def write_calibration(self, file: Path) -> Path:
-        """As SurgT has it: OpenCV's YAML, in millimetres."""
+        """In SurgT's format: OpenCV's YAML, in millimetres."""
         storage = cv2.FileStorage(".yaml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
         storage.write("R", self.eyes[RIGHT].rotation)
         storage.write("T", 1000 * self.eyes[RIGHT].translation_m[None])
@@ -105,7 +110,7 @@ class StereoPhantom:
         return self._scope.expose(self._tissue, pixel_to_tissue, moment, tool_offset_px if self._tools else None)
 
     def _surface_at(self, pixels: Points, moment: float, eye: int) -> Array:
-        """The world points that the pixels' rays meet."""
+        """Intersects the rays of N x 2 pixels with the surface, and returns N x 3 world points."""
         camera_matrix, distortion, rotation, translation_m = self.eyes[eye]
         left_to_world, left_centre_m = self._pose(moment)
         eye_to_world = left_to_world @ rotation.T
@@ -126,7 +131,7 @@ class StereoPhantom:
         return _MEAN_DEPTH_M + _RELIEF_M / 4 * hills
 
     def _pose(self, moment: float) -> tuple[Matrix, Array]:
-        """The left camera's rotation to the world, and its centre there."""
+        """The left camera's 3 x 3 rotation to the world, and its centre (x, y, z) in the world."""
         swing = self._directions * np.sin(math.tau * moment / np.array([230, 160, 280, 190, 250, 210]))
         return cv2.Rodrigues(np.radians([2, 3, 5]) * swing[3:])[0], np.array([0.012, 0.007, 0.011]) * swing[:3]
 
@@ -136,5 +141,5 @@ class StereoPhantom:
 
 
 def _camera_matrix(size: Size, focal: float, centre: tuple[float, float]) -> Matrix:
-    """From shares of the frame."""
+    """The 3 x 3 K. `focal` is a fraction of the width, and `centre` of the width and the height."""
     return np.array([[focal * size[0], 0, centre[0] * size[0]], [0, focal * size[0], centre[1] * size[1]], [0, 0, 1]])

@@ -1,4 +1,4 @@
-"""An endless sheet of organs and vessels. Any part of it can be made alone, and no part repeats."""
+"""An endless procedural texture of organs and vessels. Tiles are generated independently, and never repeat."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ INSTRUMENT: Final = CLASS_NAMES.index("instrument")
 ORGAN_COLOURS: Final = np.array([[168, 66, 62], [244, 186, 100], [240, 146, 144], [176, 168, 138]], np.float32)
 
 _TILE_PX: Final = 256
-_PAD_PX: Final = 8  # made and cut off again, so that filters leave no seams
+_PAD_PX: Final = 8  # rendered and then cropped, so that filters leave no seams
 _ORGAN_PX: Final = 240  # these two are for a frame of 480 rows
 _VESSEL_CELL_PX: Final = 105
 _BLOOD_FLUSH: Final = np.array([0.0, 0.11, 0.1], np.float32)
@@ -28,7 +28,7 @@ class Tissue:
         """`scale` enlarges the anatomy; 1 suits a frame of 480 rows."""
         self._seed = seed
         self._scale = scale
-        # Bounded, so that a long pan takes flat memory.
+        # Bounded, so that a long pan takes constant memory.
         self._tile = lru_cache(maxsize=math.ceil(48 * max(1.0, scale) ** 2))(self._make_tile)
         self._vessel_tree = lru_cache(maxsize=256)(self._grow_vessel_tree)
         self._mosaic = lru_cache(maxsize=2)(self._join_tiles)
@@ -72,7 +72,7 @@ class Tissue:
         return np.dstack([colours, organ + 1]).astype(np.uint8)[_PAD_PX:-_PAD_PX, _PAD_PX:-_PAD_PX]
 
     def _organs(self, area: Rect) -> tuple[Array, Array]:
-        """Each pixel's organ, and about how far inside it the pixel lies: rounded cells of a shaken grid."""
+        """Each pixel's organ, and its rough distance from that organ's edge: soft Voronoi cells of a jittered grid."""
         side_px = _ORGAN_PX * self._scale
         rows, columns = np.ogrid[area.slices]
         x = (columns / side_px).astype(np.float32) + 0.42 * self._fractal(area, 150, layer=0)
@@ -81,8 +81,8 @@ class Tissue:
         strongest, total = np.zeros_like(x), np.zeros_like(x)
         cells = Rect.around(np.array([[x.min(), y.min()], [x.max(), y.max()]])).grown(1)
         for i, j in itertools.product(range(cells.left, cells.right), range(cells.top, cells.bottom)):
-            shake_x, shake_y = (0.25 * self._hash(np.array([i]), np.array([j]), np.array([2, 3]))).tolist()
-            pull = np.exp(-12 * cv2.magnitude(x - (i + shake_x), y - (j + shake_y)))
+            jitter_x, jitter_y = (0.25 * self._hash(np.array([i]), np.array([j]), np.array([2, 3]))).tolist()
+            pull = np.exp(-12 * cv2.magnitude(x - (i + jitter_x), y - (j + jitter_y)))
             organ[pull > strongest] = (i + 2 * j + self._seed) % len(ORGAN_COLOURS)
             strongest = np.maximum(strongest, pull)
             total += pull
@@ -103,7 +103,7 @@ class Tissue:
         return cv2.GaussianBlur(reduced.astype(np.float32) / 255, (0, 0), 0.7)
 
     def _grow_vessel_tree(self, column: int, row: int) -> list[tuple[float, Points]]:
-        """The width and the course of each branch."""
+        """The width and the N x 2 polyline of each branch."""
         random = np.random.default_rng([self._seed, column % 2**32, row % 2**32])
         root = (np.array([column, row]) + random.uniform(-0.5, 0.5, 2)) * _VESSEL_CELL_PX
         buds = [(root, random.uniform(0, math.tau), random.uniform(1.8, 3.6))]
@@ -141,7 +141,7 @@ class Tissue:
 
 
 def _spline(knots: Array, positions: Array) -> Array:
-    """Rows between the rows of `knots`. Cubic B-splines, whose slope shows no lattice when it is lit."""
+    """Interpolates the rows of `knots` with cubic B-splines, whose smooth slope hides the lattice under shading."""
     nearest = positions.astype(int) + np.arange(-1, 3)[:, None]
     distance = np.abs(positions - nearest).astype(np.float32)
     weights = ((2 - distance) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 4.5

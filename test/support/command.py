@@ -1,4 +1,4 @@
-"""Runs the command line, and reads what it leaves."""
+"""Runs the command line, and reads its output files."""
 
 import contextlib
 import io
@@ -21,7 +21,7 @@ class Ended(NamedTuple):
 
 
 def command(*arguments):
-    """In this process, which saves its start-up. Warnings go to pytest's `caplog`."""
+    """Runs in this process, to save the start-up time. Warnings go to pytest's `caplog`."""
     out, err = io.StringIO(), io.StringIO()
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         patch.setattr(sys, "argv", ["stitch-inferencer", *map(str, arguments)])
@@ -37,7 +37,7 @@ def run(recording, out, *options):
 
 
 def rows_of(folder, name="frames.jsonl"):
-    """As strict JSON, which has no NaN."""
+    """Parses strict JSON: a NaN fails the test."""
     return [json.loads(line, parse_constant=pytest.fail) for line in (folder / name).read_text().splitlines()]
 
 

@@ -18,7 +18,7 @@ WATERSHED_GREYS = np.array([50, 11, 21, 13, 12, 31], np.uint8)
 
 
 def visible_labels(frame):
-    """As people label: a tool is a class, and nothing is known of what lies under it."""
+    """Labels as in real data sets: a tool is a class, and the tissue under it is not labelled."""
     return np.where(frame.tool_mask, INSTRUMENT, frame.labels).astype(np.uint8)
 
 

@@ -1,1 +1,1 @@
-"""How fast is it? The workload, the figures, and the measurement without ROS."""
+"""The speed benchmark: its workload, its figures, and the measurement without ROS."""

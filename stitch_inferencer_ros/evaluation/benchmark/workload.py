@@ -1,4 +1,4 @@
-"""What a benchmark runs on."""
+"""The frames and targets of a benchmark."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ class Workload:
 
 
 class Clip:
-    """Phantom frames, rendered beforehand so that rendering is not timed, and played to and fro without end."""
+    """Phantom frames, rendered beforehand so that rendering is not timed, and looped forwards and backwards."""
 
     def __init__(self, workload: Workload) -> None:
         phantom = StereoPhantom(workload.size) if workload.stereo else Phantom(workload.size)
@@ -49,7 +49,7 @@ class Clip:
         self.bytes = count * frame_bytes
 
     def play(self, start: int, count: int) -> Iterator[Eyes]:
-        """The stamps run on when the clip turns round."""
+        """Stamps keep increasing when the clip reverses."""
         last = len(self._rendered) - 1
         for index in range(start, start + count):
             shown = last - abs(index % (2 * last) - last)

@@ -1,1 +1,1 @@
-"""What can be evaluated on. Each module turns one kind of data into a `Study`."""
+"""Data set readers. Each module turns one kind of data into a `Study`."""

@@ -1,4 +1,4 @@
-"""Finds CholecSeg8k's clips in the full Cholec80 videos. Their frame numbers do not match, so it goes by picture."""
+"""Finds CholecSeg8k's clips in the full Cholec80 videos. Frame numbers differ, so it compares the images."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -30,7 +30,7 @@ def find_in_video(pictures: Sequence[Path], video: Iterable[Frame], video_file: 
 
 
 def _signature(image: Image) -> Array:
-    """A thumbnail's detail, of length 1: the same at any size, compression and brightness."""
+    """A high-pass filtered thumbnail as a unit vector, which is robust to size, compression and brightness."""
     grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
     detail = (grey - cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 2)).ravel()
     return detail / max(float(np.linalg.norm(detail)), 1.0)

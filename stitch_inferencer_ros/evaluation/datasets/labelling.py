@@ -1,4 +1,4 @@
-"""What all data with label images has in common."""
+"""Checks shared by the data sets that have label images."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ def load_segmenter(config: Config, data: Path) -> Segmenter:
 
 
 def tool_class_indices(given: Sequence[str], class_names: Sequence[str]) -> list[int]:
-    """Each is a name or an index. An index may be one that only the labels know."""
+    """Each is a name or an index. An index need not be a class of the model."""
     for name in given:
         if name not in class_names and not (name.isdecimal() and int(name) <= UNLABELLED):
             raise InputError(f"--tool-classes: {name!r} is no class index, and none of {', '.join(class_names)}")
@@ -32,7 +32,7 @@ def check_size(file: Path, labels: Mask, image: Image) -> None:
 
 
 def check_classes(file: Path, labels: Mask, segmenter: Segmenter, tool_classes: Collection[int]) -> None:
-    """A class that the model cannot answer means that the two count their classes differently."""
+    """A label that the model cannot predict means that the two number their classes differently."""
     classes = len(segmenter.class_names)
     if foreign := set(np.flatnonzero(np.bincount(labels.ravel()))) - {*range(classes), *tool_classes, UNLABELLED}:
         raise InputError(f"{file}: it has class {min(foreign)}, but the model's classes are 0 to {classes - 1}")

@@ -1,4 +1,4 @@
-"""Tells the kinds of data apart, by their layout."""
+"""Recognises a data set by its folder layout, and opens it."""
 
 from pathlib import Path
 from typing import Final

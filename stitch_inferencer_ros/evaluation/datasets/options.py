@@ -1,4 +1,4 @@
-"""What the user says about the data."""
+"""The options of `evaluate` that describe the data."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -8,7 +8,7 @@ from stitch_inferencer_ros.core.errors import InputError
 
 @dataclass(frozen=True)
 class DataOptions:
-    """Named as the command's flags are."""
+    """Each field is named after its flag."""
 
     topic: str | None = None
     masks: Path | None = None

@@ -34,7 +34,7 @@ _SIZE: Final = (480, 360)
 _SCENES: Final = 5
 _SECONDS: Final = 3.0
 _LABEL_EVERY_FRAMES: Final = 3
-_BREATHING_SHARE: Final = 0.006  # these two are of the frame's height
+_BREATHING_SHARE: Final = 0.006  # these two are fractions of the frame's height
 _BOX_SHARE: Final = 0.1
 
 

@@ -1,1 +1,1 @@
-"""The scores, each as counts that add up over frames and a formula on their sum."""
+"""The metrics. Each is computed from counts that are summed over frames."""

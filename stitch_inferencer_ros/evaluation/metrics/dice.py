@@ -17,12 +17,12 @@ _CENTRE_SHARE: Final = 2 / 3  # of the frame's half-axes; the periphery lies out
 
 
 def scored_pixels(truth: Mask, tool_classes: Collection[int]) -> Array:
-    """Stitching removes tools, so no arm is scored where the truth is one."""
+    """Stitching removes tools, so pixels labelled as a tool are ignored in every arm."""
     return ~np.isin(truth, [*tool_classes, UNLABELLED])
 
 
 def count_overlap(truth: Mask, prediction: Mask, where: Array) -> Array:
-    """A row for each class: twice the pixels on which both agree, those of the truth, and those of the prediction."""
+    """Classes x 3 pixel counts within `where`: twice the intersection, the truth and the prediction."""
     true, predicted = truth[where], prediction[where]
     agreed, in_truth, in_prediction = (
         np.bincount(labels, minlength=256)[:UNLABELLED] for labels in (true[true == predicted], true, predicted)
@@ -41,7 +41,7 @@ def dice_tally(truth: Mask, prediction: Mask, scored: Array) -> Tally:
 
 
 def macro_dice(tally: Tally, row: str = "dice") -> float:
-    """The mean over the classes that the truth holds, without the background."""
+    """The mean over the classes present in the truth, without the background."""
     present = [dice for index, dice in _dice_by_class(tally, row).items() if index != BACKGROUND]
     return float(np.mean(present)) if present else math.nan
 

@@ -1,4 +1,4 @@
-"""How sure a difference between two arms is."""
+"""Confidence intervals for the difference between two arms."""
 
 import math
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ CONFIDENCE: Final = 0.95
 
 
 class Jackknife:
-    """Leaves out one unit (a video, or a block of time) after the other, from both arms alike.
+    """A paired jackknife: each unit (a video, or a block of time) is left out of both arms in turn.
 
-    With Student's t this stays honest on the handful of units that is usual here, where a bootstrap is too narrow.
+    With Student's t it keeps its coverage on a handful of units, where a bootstrap interval is too narrow.
     """
 
     def __init__(self, raw: Sequence[Tally], stitched: Sequence[Tally]) -> None:
@@ -26,14 +26,14 @@ class Jackknife:
         ]
 
     def interval(self, score: Score) -> tuple[float, float] | None:
-        """Of stitched minus raw. None unless at least two units bear on the score."""
+        """The interval of stitched minus raw. None unless at least two units have data for the score."""
         difference = score.of(self.stitched) - score.of(self.raw)
         without_each, informative = [], 0
         for unit, (rest_raw, rest_stitched) in zip(self._units, self._leave_one_out, strict=True):
             without = score.of(rest_stitched) - score.of(rest_raw)
             scored_alone = any(math.isfinite(score.of(tally)) for tally in unit)
             informative += scored_alone
-            if scored_alone or without != difference:  # a unit without a class may still hold false alarms of it
+            if scored_alone or without != difference:  # a unit without a class may still have false positives
                 without_each.append(without)
         if informative < 2 or not np.isfinite(without_each).all():
             return None

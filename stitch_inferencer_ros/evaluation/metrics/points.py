@@ -16,7 +16,7 @@ POINT_SCORES: Final = (
 
 
 def nearest_of(truth: Points, predictions: Points) -> Points:
-    """For each prediction, the nearest true point: STIR does not say which belongs to which."""
+    """For each of N x 2 predictions, the nearest of M x 2 true points: STIR gives no correspondences."""
     return truth[np.linalg.norm(predictions[:, None] - truth[None], axis=2).argmin(axis=1)]
 
 

@@ -1,4 +1,4 @@
-"""SurgT's scores for one stereo box, followed from one anchor frame."""
+"""SurgT's scores for one stereo box, tracked from one anchor frame."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Annotation(NamedTuple):
 
 
 class _Track:
-    """Keeps one row of values per frame until ten misses in a row, which end it and are dropped."""
+    """One row of values per frame. Ten consecutive misses are a final failure, and their rows are dropped."""
 
     def __init__(self) -> None:
         self.successes = 0
@@ -53,10 +53,10 @@ class _Track:
 
 
 class AnchorRun:
-    """Give it every frame after the one on which the tracker started."""
+    """Accumulates one run's scores. `add` takes every frame after the one that initialised the tracker."""
 
     def __init__(self, disparity_to_depth: Array, keypoint: str) -> None:
-        """The matrix is OpenCV's Q, in millimetres. Runs of one `keypoint` count as one in the EAO."""
+        """The matrix is OpenCV's 4 x 4 Q, in millimetres. Runs of one `keypoint` count as one in the EAO."""
         self._disparity_to_depth = disparity_to_depth
         self._keypoint = keypoint
         self._in_2d, self._in_3d = _Track(), _Track()
@@ -74,7 +74,7 @@ class AnchorRun:
         self._counted_frames += 1
         overlaps, error_px, error_mm = self._compare(truth.boxes, predicted)
         if self._in_2d.failed:
-            # The official toolkit writes a second zero for as long as the 3D track lives.
+            # The official toolkit writes a second zero until the 3D track fails too.
             self._curve += [0.0, 0.0] if running else [0.0]
         else:
             self._curve.append(np.nan_to_num(overlaps.mean()))
@@ -104,7 +104,8 @@ class AnchorRun:
         return overlaps_of(truth, predicted), float(error_px), float(error_mm)
 
     def _position_mm(self, centres: Points) -> Array:
-        (left_x, left_y), (right_x, _) = centres + 0.5  # SurgT's pixel centres lie on the halves
+        """From rectified centres (2 x 2, left first) to (x, y, z) in the rectified left camera's axes."""
+        (left_x, left_y), (right_x, _) = centres + 0.5  # SurgT has pixel centres at half-integers
         if left_x <= right_x:
             return np.full(3, np.nan)
         position = self._disparity_to_depth @ (left_x, left_y, left_x - right_x, 1)
@@ -122,6 +123,7 @@ def overlaps_of(truth: StereoBoxes, predicted: StereoBoxes) -> Array:
 
 
 def box_from_corner(u: float, v: float, width: float, height: float) -> Box:
+    """(u, v) is the box's top-left pixel. A `Box` holds its centre, with pixel centres on integers."""
     return Box(u + (width - 1) / 2, v + (height - 1) / 2, width, height)
 
 

@@ -1,4 +1,4 @@
-"""Counts that add up, and scores made of them. Any set of frames is scored by summing its tallies."""
+"""Additive counts, and the scores computed from them. Any set of frames is scored by summing its tallies."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -30,7 +30,7 @@ class Tally:
         return self + Tally({name: -row for name, row in other.rows.items()})
 
     def mean(self, name: str) -> float:
-        """Of a row that holds a sum and a count; NaN if nothing was counted."""
+        """The mean of a row that holds a sum and a count; NaN if nothing was counted."""
         total, count = padded_sum(self[name], np.zeros(2))
         return float(total / count) if count else math.nan
 
@@ -51,7 +51,7 @@ def padded_sum(first: Array, second: Array) -> Array:
 class Score:
     key: str
     title: str
-    of: Callable[[Tally], float]  # NaN where the tally says nothing about it
+    of: Callable[[Tally], float]  # NaN if the tally has no data for it
     unit: Unit = "share"
     role: Role = "detail"
 

@@ -12,7 +12,7 @@ from stitch_inferencer_ros.evaluation.comparison import NEGLIGIBLE, Comparison
 from stitch_inferencer_ros.evaluation.health import STATUSES
 
 _COLUMNS: Final = 500
-# Where frames share a column, the last of these shows, so that one bad frame in an hour is still seen.
+# From least to most severe. A column shows its worst frame, so that one bad frame in an hour stays visible.
 SEVERITY: Final = (
     Status.TRACKING,
     Status.REANCHORED,
@@ -37,7 +37,7 @@ class Timeline(NamedTuple):
 
 
 class Whisker(NamedTuple):
-    """A difference and its interval. No difference is at 50, and better is to the right."""
+    """A difference and its interval. Zero is at 50, and better is to the right."""
 
     middle: float
     left: float

@@ -35,7 +35,7 @@ def as_html(report: Report) -> str:
 
 
 def _shown_trials(report: Report) -> list[TrialResults]:
-    """The first trial of each group, the most troubled first."""
+    """The first trial of each group, those with the most restarts and lost frames first."""
     firsts: dict[str, TrialResults] = {}
     for results in report.trials:
         firsts.setdefault(results.trial.group, results)

@@ -1,4 +1,4 @@
-"""All that the report says, before it takes any format."""
+"""The report's content, independent of its format."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Report:
 
     @cached_property
     def health(self) -> dict[str, Health]:
-        """Of each stitched arm."""
+        """The statistics of each stitched arm, by its name."""
         stitched = [(index, arm) for index, arm in enumerate(self.arms) if arm.config.stitch]
         return {arm.name: health_of([trial.vitals[index] for trial in self.trials]) for index, arm in stitched}
 
@@ -52,7 +52,7 @@ class Report:
         return self.health[self.arms[OWN].name]
 
     def rows(self, *roles: str) -> list[Comparison]:
-        """Of the arm that has the user's own settings."""
+        """The comparisons of the configured arm whose scores have one of these roles."""
         return [row for row in self.comparisons if row.arm == self.arms[OWN].name and row.score.role in roles]
 
     @property
