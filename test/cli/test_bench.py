@@ -1,5 +1,6 @@
 import json
 import subprocess
+import time
 from itertools import pairwise
 
 import pytest
@@ -8,12 +9,19 @@ from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, 
 from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 from support.command import COMMAND, command
 
-SMALL = ["--size", "240x180", "--frames", "8", "--targets", "2", "--masks-given"]
+SMALL = ["--size", "160x120", "--frames", "8", "--targets", "2", "--masks-given"]
+SLOWING_MODEL = """
+import itertools, time
+
+def make():
+    calls = itertools.count()
+    return lambda batch: time.sleep(next(calls) / 1000) or batch
+"""
 
 
 def assert_measured(report):
-    for spread in (report["end_to_end_ms"], report["warm_up"]["end_to_end_ms"], *report["stages_ms"].values()):
-        assert 0 <= spread["p50"] <= spread["p95"] <= spread["p99"]
+    for spread in (report["end_to_end_ms"], report["warm_up"]["end_to_end_ms"]):
+        assert 0 < spread["p50"] < spread["p99"]
     assert report["frames_per_s"] > 0
     assert report["lost_frames"] == 0
     assert report["backends"]["aligner"] == "opencv on cpu"
@@ -30,6 +38,25 @@ def test_offline_figures_come_as_a_table_and_as_json(tmp_path, eyes):
     assert list(report["stages_ms"]) == ["mask", "stitch", "segment", "track"]
     assert report["stages_ms"]["stitch"]["p50"] < report["end_to_end_ms"]["p50"]
     assert f"{report['end_to_end_ms']['p95']:.1f}" in ended.out
+
+
+def test_the_figures_are_those_of_the_frames_after_the_warm_up(tmp_path, monkeypatch):
+    """The clock is simulated: only the model takes time, and 1 ms more with each frame."""
+    slept_s = []
+    monkeypatch.setattr(time, "sleep", slept_s.append)
+    monkeypatch.setattr(time, "perf_counter", lambda: sum(slept_s))
+    (model := tmp_path / "slowing.py").write_text(SLOWING_MODEL)
+
+    ended = command("bench", *SMALL, "--model", f"{model}:make", "--json", tmp_path / "figures.json")
+
+    assert ended.status == 0, ended.err
+    report, last_ms = json.loads((tmp_path / "figures.json").read_text()), 1000 * slept_s[-1]
+    of_the_last_eight = pytest.approx({"p50": last_ms - 3.5, "p95": last_ms - 0.35, "p99": last_ms - 0.07})
+    assert report["end_to_end_ms"] == of_the_last_eight
+    assert report["stages_ms"]["segment"] == of_the_last_eight
+    assert report["stages_ms"]["stitch"]["p99"] == 0
+    assert report["warm_up"]["end_to_end_ms"]["p50"] == pytest.approx(last_ms - 8 - (WARM_UP_FRAMES - 2) / 2)
+    assert report["frames_per_s"] == pytest.approx(1000 / (last_ms - 3.5))
 
 
 @pytest.mark.skipif(bool(why_no_ros()), reason=why_no_ros())
@@ -51,7 +78,7 @@ def test_a_bad_size_is_refused(size):
     assert f"--size {size}" in ended.err
 
 
-def test_the_clip_turns_round_while_its_stamps_run_on():
+def test_the_clip_reverses_while_its_stamps_keep_increasing():
     clip = Clip(Workload((96, 96), frames=0, targets=0, masks_given=False, stereo=False))
     frames = [frame for (frame,) in clip.play(0, 3 * WARM_UP_FRAMES)]
 
