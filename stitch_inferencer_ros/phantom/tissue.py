@@ -30,7 +30,6 @@ class Tissue:
         self._scale = scale
         # Bounded, so that a long pan takes constant memory.
         self._tile = lru_cache(maxsize=math.ceil(48 * max(1.0, scale) ** 2))(self._make_tile)
-        self._vessel_tree = lru_cache(maxsize=256)(self._grow_vessel_tree)
         self._mosaic = lru_cache(maxsize=2)(self._join_tiles)
 
     def sample(self, positions: Points) -> tuple[Image, Mask]:
@@ -95,29 +94,12 @@ class Tissue:
         drawing = np.zeros((area.size[1] * fine, area.size[0] * fine), np.uint8)
         cells = Rect.around(area.corners / (_VESSEL_CELL_PX * self._scale)).grown(2)
         for i, j in itertools.product(range(cells.left, cells.right), range(cells.top, cells.bottom)):
-            for width, course in self._vessel_tree(i, j):
+            for width, course in _vessel_tree(self._seed, i, j):
                 points = np.rint((course * self._scale - area[:2]) * fine * 16).astype(np.int32)
                 thickness = max(1, round(width * self._scale * fine))
                 cv2.polylines(drawing, [points], False, min(255, 120 + 45 * width), thickness, cv2.LINE_AA, shift=4)
         reduced = cv2.resize(drawing, area.size, interpolation=cv2.INTER_AREA)
         return cv2.GaussianBlur(reduced.astype(np.float32) / 255, (0, 0), 0.7)
-
-    def _grow_vessel_tree(self, column: int, row: int) -> list[tuple[float, Points]]:
-        """The width and the N x 2 polyline of each branch."""
-        random = np.random.default_rng([self._seed, column % 2**32, row % 2**32])
-        root = (np.array([column, row]) + random.uniform(-0.5, 0.5, 2)) * _VESSEL_CELL_PX
-        buds = [(root, random.uniform(0, math.tau), random.uniform(1.8, 3.6))]
-        branches = []
-        while buds:
-            start, heading, width = buds.pop()
-            headings = heading + np.cumsum(random.normal(0, 0.26, 8))
-            steps = random.uniform(3.5, 6.5) * np.column_stack([np.cos(headings), np.sin(headings)])
-            course = np.vstack([start, start + np.cumsum(steps, axis=0)])
-            branches.append((width, course))
-            if width > 0.9:
-                turn = math.copysign(random.uniform(0.6, 1.1), random.normal())
-                buds += [(course[-1], headings[-1], 0.7 * width), (course[-3], headings[-3] + turn, 0.5 * width)]
-        return branches
 
     def _fractal(self, area: Rect, wavelength_px: float, layer: int) -> Array:
         return self._noise(area, wavelength_px, layer) + 0.22 * self._noise(area, wavelength_px / 3, layer + 100)
@@ -140,6 +122,25 @@ class Tissue:
         return (bits >> np.uint64(40)).astype(np.float32) / 2**23 - 1
 
 
+@lru_cache(maxsize=1024)
+def _vessel_tree(seed: int, column: int, row: int) -> list[tuple[float, Points]]:
+    """The width and the N x 2 polyline of each branch, at scale 1, so that all frame sizes share it."""
+    random = np.random.default_rng([seed, column % 2**32, row % 2**32])
+    root = (np.array([column, row]) + random.uniform(-0.5, 0.5, 2)) * _VESSEL_CELL_PX
+    buds = [(root, random.uniform(0, math.tau), random.uniform(1.8, 3.6))]
+    branches = []
+    while buds:
+        start, heading, width = buds.pop()
+        headings = heading + np.cumsum(random.normal(0, 0.26, 8))
+        steps = random.uniform(3.5, 6.5) * np.column_stack([np.cos(headings), np.sin(headings)])
+        course = np.vstack([start, start + np.cumsum(steps, axis=0)])
+        branches.append((width, course))
+        if width > 0.9:
+            turn = math.copysign(random.uniform(0.6, 1.1), random.normal())
+            buds += [(course[-1], headings[-1], 0.7 * width), (course[-3], headings[-3] + turn, 0.5 * width)]
+    return branches
+
+
 def _spline(knots: Array, positions: Array) -> Array:
     """Interpolates the rows of `knots` with cubic B-splines, whose smooth slope hides the lattice under shading."""
     nearest = positions.astype(int) + np.arange(-1, 3)[:, None]
@@ -148,7 +149,7 @@ def _spline(knots: Array, positions: Array) -> Array:
     return np.einsum("kp,kpc->pc", weights, np.ascontiguousarray(knots)[nearest])
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def shared_tissue(seed: int, frame_size: Size) -> Tissue:
     """Making tiles is the slow part, so phantoms of the same tissue share them."""
     return Tissue(seed, min(frame_size) / 480)

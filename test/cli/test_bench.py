@@ -61,14 +61,14 @@ def test_the_figures_are_those_of_the_frames_after_the_warm_up(tmp_path, monkeyp
 
 @pytest.mark.skipif(bool(why_no_ros()), reason=why_no_ros())
 def test_live_figures_have_each_hop_and_each_nodes_memory(tmp_path):
-    subprocess.run([*COMMAND, "bench", *SMALL, "--live", "--rate", "10", "--json", tmp_path / "f.json"], check=True)
+    subprocess.run([*COMMAND, "bench", *SMALL, "--live", "--rate", "20", "--json", tmp_path / "f.json"], check=True)
 
     report = json.loads((tmp_path / "f.json").read_text())
     nodes = ["mask_node", "stitch_node", "inference_node"]
     assert_measured(report)
     assert list(report["peak_memory_mb"]) == nodes
     assert {f"{node} {part}" for node in nodes for part in ("hop", "work")} <= set(report["stages_ms"])
-    assert report["frames_per_s"] <= 10
+    assert report["frames_per_s"] <= 20
 
 
 @pytest.mark.parametrize("size", ["large", "10x10", "99999x99999"])
@@ -79,7 +79,7 @@ def test_a_bad_size_is_refused(size):
 
 
 def test_the_clip_reverses_while_its_stamps_keep_increasing():
-    clip = Clip(Workload((96, 96), frames=0, targets=0, masks_given=False, stereo=False))
+    clip = Clip(Workload((160, 120), frames=0, targets=0, masks_given=False, stereo=False))
     frames = [frame for (frame,) in clip.play(0, 3 * WARM_UP_FRAMES)]
 
     assert frames[WARM_UP_FRAMES].image is frames[WARM_UP_FRAMES - 2].image

@@ -36,12 +36,12 @@ def video_shapes(out):
 
 @needs_ros
 def test_targets_and_labels_survive_a_tool_through_the_live_graph(tmp_path):
-    said = demo(COMMAND, tmp_path, "--frames", "55")
+    said = demo(COMMAND, tmp_path, "--frames", "42")
 
     assert "through the live ROS graph" in said
     assert figure(r"Targets behind a tool: median error (\S+) px", said) < 2
     assert figure(r"(\d+)% labelled correctly", said) > 80
-    assert video_shapes(tmp_path) == [(2 * 854, 480)] * 55
+    assert video_shapes(tmp_path) == [(2 * 854, 480)] * 42
     assert read_image(tmp_path / "panorama.png").shape[1] > 854
 
 

@@ -3,17 +3,18 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.phantom import INSTRUMENT, Phantom, still, straight_pan, write_segmenter
+from stitch_inferencer_ros.phantom import INSTRUMENT, Phantom, mono, still, straight_pan, write_segmenter
 from stitch_inferencer_ros.phantom.tissue import shared_tissue
 from stitch_inferencer_ros.runtime.model import ImageModel
 
 SIZE = (320, 240)
 
 
-def test_a_frame_depends_on_its_index_alone():
+def test_a_frame_depends_on_its_index_alone(monkeypatch):
     in_order = [frame.image for frame in Phantom(SIZE).frames(31)]
-    shared_tissue.cache_clear()
+    monkeypatch.setattr(mono, "shared_tissue", shared_tissue.__wrapped__)  # new tiles, made in another order
     assert np.array_equal(Phantom(SIZE).frame(30).image, in_order[30])
+    monkeypatch.undo()
     assert not np.array_equal(Phantom(SIZE, seed=1).frame(30).image, in_order[30])
 
 
