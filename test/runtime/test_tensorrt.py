@@ -5,6 +5,8 @@ import onnx
 import onnxruntime
 import pytest
 
+pytest.importorskip("torch")
+
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.gpu_scoring import InPrecision
 from stitch_inferencer_ros.runtime.static_onnx import export_static, fix_image_model

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+pytest.importorskip("torch")
+
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 from stitch_inferencer_ros.runtime.gpu_scoring import TorchScorer
