@@ -4,13 +4,12 @@
 #     left:=/RIG/left/image_raw right:=/RIG/right/image_raw
 #
 # With one side-by-side topic, give image:=TOPIC in place of left:= and right:=.
-# Written from the kit's documentation; it has not run on a real rig.
 /**:
   ros__parameters:
     preset: default
 
-    ## The SD and 1080i feeds are interlaced. Turn this off if moving edges show no combing.
-    input.deinterlace: true
+    ## The kit's camera launch files deinterlace already. Turn this on only if moving edges show combing.
+    # input.deinterlace: false
     ## Each eye is stamped by its own process. At 25 Hz or more, the nearest stamps are at most this far apart.
     stereo.max_offset_s: 0.02
 

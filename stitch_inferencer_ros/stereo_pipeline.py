@@ -21,14 +21,14 @@ from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
 
 Pair: TypeAlias = tuple[Frame | None, Frame | None]
 
-RETRY_FRAMES = 10  # between two searches for one target's partner
+RETRY_FRAMES = 10  # between two searches for one target's right match
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class StereoResult:
-    """An eye is None where the other's frame had no partner. Then, as without a calibration, there is no 3D."""
+    """An eye is None where the other eye's frame is unpaired. Then, as without a calibration, there is no 3D."""
 
     left: Result | None
     right: Result | None
@@ -36,17 +36,28 @@ class StereoResult:
 
 
 class StereoPipeline:
-    """Targets are given in the left eye. One is `lost` in 3D until its partner in the right eye has been found."""
+    """Targets are given in the left eye. One is `lost` in 3D until its match in the right eye has been found."""
 
-    def __init__(self, config: Config | None = None, rig: Rig | None = None, *, masks_given: bool = False) -> None:
-        """Without a `rig`, it is read from `stereo.calibration`. Without that, there is only 2D."""
-        self.config = config = changed(config or Config(), {"tracking.fixed_box_size": True})
+    def __init__(
+        self,
+        config: Config | None = None,
+        rig: Rig | None = None,
+        *,
+        masks_given: bool = False,
+        right_config: Config | None = None,
+    ) -> None:
+        """Without a `rig`, it is read from `stereo.calibration`. Without that, there is only 2D.
+
+        Give `right_config` where the right eye's settings differ from the left one's.
+        """
+        fixed_boxes = {"tracking.fixed_box_size": True}
+        self.config = config = changed(config or Config(), fixed_boxes)
         rig = rig or (read_calibration(config.stereo.calibration) if config.stereo.calibration else None)
         self.left = Pipeline(config, masks_given=masks_given)
-        self.right = Pipeline(config, masks_given=masks_given)
+        self.right = Pipeline(changed(right_config or config, fixed_boxes), masks_given=masks_given)
         self._size_reported = False
         self._triangulator = Triangulator(rig, config.stereo) if rig else None
-        self._right_match_ids: dict[int, int] = {}  # by left id; a partner that is found again needs a new one
+        self._right_match_ids: dict[int, int] = {}  # by left id; a match that is found again gets a new id
         self._right_epoch = 0
         self._retry_at: dict[int, int] = {}
 
@@ -92,8 +103,8 @@ class StereoPipeline:
         return StereoResult(left, right, self._triangulator(*eyes))
 
     def _under_left_ids(self, right: Result) -> Result:
-        """RightMatches whose map is gone are dropped, so that they are looked for again."""
-        if self.config.stitch and right.view.placement.epoch != self._right_epoch:
+        """Gives right matches their left ids. When the right map restarts, they are dropped and sought again."""
+        if self.right.config.stitch and right.view.placement.epoch != self._right_epoch:
             self._right_epoch = right.view.placement.epoch
             while self._right_match_ids:
                 self.right.remove_target(self._right_match_ids.popitem()[1])

@@ -72,3 +72,7 @@ def test_the_wheel_takes_every_kind_of_file_in_the_package():
     suffixes = {file.suffix for file in (SHARE / "stitch_inferencer_ros").rglob("[!.]*.*")}
 
     assert {f"*{suffix}" for suffix in suffixes - {".py", ".pyc", ".typed"}} <= set(patterns)
+
+
+def test_the_dvrks_deinterlaced_video_is_not_deinterlaced_again():
+    assert not load_config("dvrk.yaml").input.deinterlace

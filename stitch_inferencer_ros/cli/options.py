@@ -12,7 +12,9 @@ from stitch_inferencer_ros.config.loading import parse_assignments
 PresetOption = Annotated[
     str | None, Option("--preset", metavar="default|paper", help="Our settings, or the published method's.")
 ]
-ConfigOption = Annotated[Path | None, Option("--config", metavar="FILE", help="Settings as YAML.")]
+ConfigOption = Annotated[
+    Path | None, Option("--config", metavar="FILE", help="Settings as YAML, or a shipped file's name.")
+]
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as roi.kind=internal. Repeatable.")
 ]
@@ -34,8 +36,9 @@ def make_config(
     assignments: Sequence[str] | None,
     device: str | None,
     extra: Mapping[str, Any] | None = None,
+    eye: str = "",
 ) -> Config:
     """The file, then `--set`, then the named flags. `extra` has a command's own flags, None where one is not given."""
     flags = {"preset": preset, "runtime.device": device, **(extra or {})}
     given = {key: value for key, value in flags.items() if value is not None}
-    return load_config(config_file, parse_assignments(assignments or ()) | given)
+    return load_config(config_file, parse_assignments(assignments or ()) | given, eye=eye)

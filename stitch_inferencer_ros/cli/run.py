@@ -63,7 +63,9 @@ def run(
         "input.start_s": start,
         "input.end_s": end,
     }
-    config = make_config(preset, config_file, assignments, device, flags)
+    eyes = ("left", "right") if right or stack else ("",)
+    configs = [make_config(preset, config_file, assignments, device, flags, eye) for eye in eyes]
+    config = configs[0]
     saves = _save_kinds(save or [])
     if "labels" in saves and not config.segmentation.model:
         raise InputError("--save labels needs a segmenter: add --model")
@@ -73,7 +75,9 @@ def run(
     from stitch_inferencer_ros.cli.running.job import Job
     from stitch_inferencer_ros.cli.running.loop import run_job
 
-    job = Job(recording, out, config, masks, points, topic or "", right or "", stack or "", saves, overwrite)
+    job = Job(
+        recording, out, config, masks, points, topic or "", right or "", stack or "", saves, overwrite, configs[-1]
+    )
     raise typer.Exit(run_job(job))
 
 

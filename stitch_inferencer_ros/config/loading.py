@@ -1,9 +1,11 @@
 """Builds a `Config` from a file and from single settings."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
@@ -12,8 +14,13 @@ from pydantic.fields import FieldInfo
 from stitch_inferencer_ros.config.keys import flatten, nest
 from stitch_inferencer_ros.config.root import Config
 from stitch_inferencer_ros.config.section import Section
+from stitch_inferencer_ros.core.config_file import ConfigFile, reader_of
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.core.yaml_file import read_mapping
+from stitch_inferencer_ros.core.yaml_file import parse_yaml
+
+ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")  # parameters that are no settings
+_SHARED_READER = "inference_node"  # offline, its value counts for a setting that several nodes read
+_OTHER_BASES = re.compile(r"0x[0-9a-fA-F]{1,16}|0b[01]{1,64}|[1-9][0-9]{0,8}(:[0-5]?[0-9]){1,2}(\.[0-9]*)?")  # or 1:30
 
 
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -27,16 +34,24 @@ def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, Fie
 SETTINGS: Mapping[str, FieldInfo] = dict(_fields(Config))
 
 
-def load_config(file: Path | str | None = None, settings: Mapping[str, Any] | None = None) -> Config:
-    """The preset, then the file, then the settings (dotted keys): each overrides the one before."""
-    flat = (read_settings(Path(file)) if file else {}) | flatten(settings or {})
-    _refuse_unknown(flat)
-    try:
-        return Config.model_validate(nest(flat))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-        raise InputError(f"{key}: {problem['msg']} (got {problem['input']!r})") from None
+def load_config(file: Path | str | None = None, settings: Mapping[str, Any] | None = None, *, eye: str = "") -> Config:
+    """The preset, then the file, then the settings (dotted keys): each overrides the one before.
+
+    A file's sections for single nodes apply as in the live graph under `/stitch`. In stereo, name the `eye`.
+    """
+    given = flatten(settings or {})
+    if not file:
+        return _validated(given)
+    content, nodes = ConfigFile(file), _nodes(eye)
+    by_node = {}
+    for name, full_name in nodes.items():
+        texts = {key: text for key, text in content.settings_for(full_name).items() if not key.startswith(ROS_OWN)}
+        _refuse_unknown(texts, f"{file}: ")
+        by_node[name] = settings_of(_validated(parse_texts(texts) | given))
+    if eye != "right":  # once for a pair
+        content.warn_of_unused([*nodes.values(), *(_nodes("right").values() if eye else ())], _SHARED_READER)
+    shared = by_node[_SHARED_READER]
+    return _validated({key: by_node.get(reader_of(key), shared)[key] for key in SETTINGS})
 
 
 def settings_of(config: Config) -> dict[str, Any]:
@@ -47,32 +62,58 @@ def changed(config: Config, settings: Mapping[str, Any]) -> Config:
     return load_config(settings=settings_of(config) | dict(settings))
 
 
-def read_settings(file: Path) -> dict[str, Any]:
-    """Dotted keys from a YAML file: plain, or a ROS parameter file with everything under `/**`."""
-    content = read_mapping(file)
-    # A section whose entries are all commented out reads as None.
-    flat = {key.removeprefix("/**.ros__parameters."): v for key, v in flatten(content).items() if v is not None}
-    _refuse_unknown(flat, f"{file}: ")
-    return flat
-
-
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Dotted keys from `KEY=VALUE` texts. Lists are written as in YAML; validation converts the rest."""
-    settings: dict[str, Any] = {}
+    """Dotted keys from `KEY=VALUE` texts."""
+    texts = {}
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"{assignment}: expected KEY=VALUE")
-        _refuse_unknown([key])
-        try:
-            settings[key] = yaml.safe_load(text) if get_origin(SETTINGS[key].annotation) is tuple else text
-        except yaml.YAMLError:
-            raise InputError(f"{key}: expected a list such as [1, 2] (got {text!r})") from None
-    return settings
+        texts[key] = text
+    return parse_texts(texts)
+
+
+def parse_texts(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Settings as they were written. Lists are in YAML; validation converts the rest."""
+    _refuse_unknown(texts)
+    return {key: _parsed(key, text) for key, text in texts.items()}
+
+
+def _parsed(key: str, text: str) -> Any:
+    kind = SETTINGS[key].annotation
+    if get_origin(kind) is not tuple:
+        return text if kind is str else _number(text)
+    try:
+        items = parse_yaml(text)
+    except InputError as error:
+        raise InputError(f"{key}: expected a list such as [1, 2] (got {text!r:.80}): {error}") from None
+    return list(map(_number, items)) if isinstance(items, list) and get_args(kind)[0] is not str else items
+
+
+def _number(text: Any) -> Any:
+    return yaml.safe_load(text) if isinstance(text, str) and _OTHER_BASES.fullmatch(text) else text
+
+
+def _validated(flat: Mapping[str, Any]) -> Config:
+    _refuse_unknown(flat)
+    try:
+        return Config.model_validate(nest(flat))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        paths = accumulate(map(str, problem["loc"]), "{}.{}".format)
+        key = next((path for path in paths if path in SETTINGS), ".".join(map(str, problem["loc"])))
+        raise InputError(f"{key}: {problem['msg']:.200} (got {problem['input']!r:.200})") from None
+
+
+def _nodes(eye: str) -> dict[str, str]:
+    """The full names of the nodes whose work an offline pipeline does."""
+    namespace = f"/stitch/{eye}".rstrip("/")
+    nodes = {name: f"{namespace}/{name}" for name in ("mask_node", "stitch_node", "inference_node")}
+    return nodes | ({"stereo_node": "/stitch/stereo_node"} if eye else {})
 
 
 def _refuse_unknown(keys: Iterable[str], where: str = "") -> None:
     for key in keys:
         if key not in SETTINGS:
             hint = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(key, SETTINGS, 1))
-            raise InputError(f"{where}{key}: no such setting{hint}")
+            raise InputError(f"{where}{key:.200}: no such setting{hint}")

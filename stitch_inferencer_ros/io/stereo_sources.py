@@ -19,7 +19,7 @@ PARTS = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
 
 @dataclass(frozen=True)
 class StereoSource:
-    """Every frame of both eyes comes once. One that has no partner near its stamp comes beside None."""
+    """Yields every frame of both eyes once. Where the other eye has no frame near its stamp, it is paired with None."""
 
     left: Source
     right: Source
@@ -46,9 +46,11 @@ def open_stereo_source(
     right: str = "",
     stack: str = "",
     masks: Path | None = None,
+    right_config: Config | None = None,
 ) -> StereoSource:
     """Give `right`, another recording or another topic of the bag, or `stack`, if each picture holds both eyes."""
     path, config = Path(path), config or Config()
+    inputs = config.input, (right_config or config).input
     if bool(right) == bool(stack):
         raise InputError("a stereo recording needs either --right or --stack, not both")
     if stack and stack not in PARTS:
@@ -56,13 +58,15 @@ def open_stereo_source(
     left_masks, right_masks = _mask_folders(masks, stacked=bool(stack))
     if stack:
         recording = open_recording(path, config.input, topic)
-        left_part, right_part = (config.input.model_copy(update={"part": part}) for part in PARTS[stack])
+        left_part, right_part = (
+            eye.model_copy(update={"part": part}) for eye, part in zip(inputs, PARTS[stack], strict=True)
+        )
         eyes = Source(path, recording, left_part, left_masks), Source(path, recording, right_part, right_masks)
     else:
         left_recording, right_recording = _two_recordings(path, config, topic, right)
         eyes = (
-            Source(path, left_recording, config.input, left_masks),
-            Source(Path(right) if _is_recording(Path(right)) else path, right_recording, config.input, right_masks),
+            Source(path, left_recording, inputs[0], left_masks),
+            Source(Path(right) if _is_recording(Path(right)) else path, right_recording, inputs[1], right_masks),
         )
     return StereoSource(*eyes, config.stereo.max_offset_s)
 

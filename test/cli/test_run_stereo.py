@@ -7,7 +7,7 @@ import pytest
 from stitch_inferencer_ros.io.bags.reader import Bag
 from stitch_inferencer_ros.io.images import read_image, read_labels
 from stitch_inferencer_ros.phantom import StereoPhantom
-from support.command import assert_whole, command, rows_of, run
+from support.command import assert_whole, command, description_of, rows_of, run
 from support.recordings import image_entries, write_bag, write_folder
 from support.stereo import camera_infos
 
@@ -111,3 +111,15 @@ def test_folders_of_unequal_length_are_refused(eyes, tmp_path):
     left, right = (write_folder(tmp_path / f"{count}", [eyes[0][0].image] * count) for count in (2, 1))
     status, _, err = command("run", left, "--right", right, "--out", tmp_path / "out")
     assert (status, "cannot be paired" in err) == (2, True)
+
+
+def test_a_files_sections_for_one_eye_apply_to_that_eye(eyes, tmp_path):
+    write_folder(tmp_path / "in", [np.hstack([eye[0].image for eye in eyes])])
+    (tmp_path / "rig.yaml").write_text("""
+        /stitch/right/mask_node: {ros__parameters: {input.crop: [020, 0, 0, 0], mask.border: none}}
+    """)
+    options = "--stack", "horizontal", "--config", tmp_path / "rig.yaml", "--save", "frames", *NO_NETWORK
+    out = run(tmp_path / "in", tmp_path / "out", *options)
+    np.testing.assert_array_equal(read_image(out / "left" / "frames" / "000000.png"), eyes[0][0].image)
+    np.testing.assert_array_equal(read_image(out / "right" / "frames" / "000000.png"), eyes[1][0].image[:, 20:])
+    assert [description_of(out / eye)["config"]["mask"]["border"] for eye in ("left", "right")] == ["robust", "none"]

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 class Job:
     recording: Path
     out: Path
-    config: Config
+    config: Config  # in stereo, the left eye's and the pair's
     masks: Path | None
     points: Path | None
     topic: str
@@ -35,6 +35,7 @@ class Job:
     stack: str
     saves: frozenset[str]
     overwrite: bool
+    right_config: Config
 
 
 class Eye(NamedTuple):
@@ -44,7 +45,7 @@ class Eye(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """A single camera is a left eye whose frames never have a partner."""
+    """A single camera is treated as a left eye without right frames."""
 
     eyes: list[Eye]
     pairs: Iterable[Pair]
@@ -73,10 +74,10 @@ def _mono(job: Job, boxes: list[Box]) -> Setup:
 
 
 def _stereo(job: Job, boxes: list[Box]) -> Setup:
-    source = open_stereo_source(job.recording, job.config, job.topic, job.right, job.stack, job.masks)
+    source = open_stereo_source(job.recording, job.config, job.topic, job.right, job.stack, job.masks, job.right_config)
     _check_boxes(job, boxes, source.left)
     rig = _rig(job, source)
-    pipeline = StereoPipeline(job.config, rig, masks_given=job.masks is not None)
+    pipeline = StereoPipeline(job.config, rig, masks_given=job.masks is not None, right_config=job.right_config)
     eyes = [Eye("left", source.left, pipeline.left), Eye("right", source.right, pipeline.right)]
     return Setup(eyes, source, pipeline.stream, calibrated=rig is not None)
 

@@ -18,24 +18,25 @@ from stitch_inferencer_ros.stereo.rig import Rig
 
 
 class Rectifier:
-    """As the benchmark does it: zero disparity at infinity, no black rim, and millimetres."""
+    """Rectifies as the benchmark does: zero disparity at infinity, no black rim, and millimetres."""
 
     def __init__(self, rig: Rig, size: Size) -> None:
         self.size = size
         left, right = ((camera.matrix, camera.distortion) for camera in (rig.left_camera, rig.right_camera))
         baseline_mm = 1000 * rig.translation_m.reshape(3, 1)
-        left_turn, right_turn, left_projection, right_projection, self.disparity_to_depth, *_ = cv2.stereoRectify(
-            *left, *right, size, rig.rotation, baseline_mm, flags=cv2.CALIB_ZERO_DISPARITY, alpha=0
+        left_rotation, right_rotation, left_projection, right_projection, self.disparity_to_depth, *_ = (
+            cv2.stereoRectify(*left, *right, size, rig.rotation, baseline_mm, flags=cv2.CALIB_ZERO_DISPARITY, alpha=0)
         )
-        self._eyes = [(*left, left_turn, left_projection), (*right, right_turn, right_projection)]
+        self._eyes = [(*left, left_rotation, left_projection), (*right, right_rotation, right_projection)]
 
     def pairs(self, pairs: Iterable[tuple[Frame, ...]]) -> Iterator[tuple[Frame, ...]]:
         maps = [cv2.initUndistortRectifyMap(*eye, self.size, cv2.CV_32FC1) for eye in self._eyes]
         return (tuple(map(_remapped, pair, maps)) for pair in pairs)
 
     def points(self, pixels: Points, eye: int) -> Points:
-        matrix, distortion, turn, projection = self._eyes[eye]
-        return cv2.undistortPoints(pixels[:, None], matrix, distortion, R=turn, P=projection)[:, 0]
+        """N x 2 raw pixels of the left (0) or right (1) eye, as rectified pixels."""
+        matrix, distortion, rotation, projection = self._eyes[eye]
+        return cv2.undistortPoints(pixels[:, None], matrix, distortion, R=rotation, P=projection)[:, 0]
 
 
 def _remapped(frame: Frame, maps: Sequence[Array]) -> Frame:

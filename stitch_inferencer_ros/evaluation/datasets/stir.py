@@ -26,7 +26,7 @@ def open_stir(root: Path) -> Study:
     empty = [clip.relative_to(root).as_posix() for clip, trial in trials.items() if trial is None]
     if len(empty) == len(trials):
         raise InputError(f"{root}: no clip has points in both its first and its last frame")
-    notes = [f"Left out, for want of labelled points: {', '.join(empty)}."] if empty else []
+    notes = [f"Left out because they have no labelled points: {', '.join(empty)}."] if empty else []
     return Study("STIR", [trial for trial in trials.values() if trial], POINT_SCORES, "clips", notes)
 
 

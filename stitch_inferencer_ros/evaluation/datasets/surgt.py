@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
-import yaml
 from natsort import natsorted
+from pydantic import TypeAdapter, ValidationError
 
 from stitch_inferencer_ros.core.arrays import Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.yaml_file import read_yaml
 from stitch_inferencer_ros.evaluation.datasets.anchors import Keypoint, Rectifier
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, box_from_corner, surgt_scores
 from stitch_inferencer_ros.evaluation.study import Study
@@ -22,13 +23,10 @@ from stitch_inferencer_ros.stereo.calibration import read_calibration
 VIDEO_PATTERN: Final = "case_*/*/"
 _ANCHOR_EVERY_FRAMES: Final = 50
 _AXIS_OF_STACK: Final = {"vertical": 0, "horizontal": 1}
-
-
-class _Loader(yaml.SafeLoader):
-    """The true boxes are tagged as Python tuples. This reads those, and still builds no other object."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.yaml_constructors["tag:yaml.org,2002:seq"])
+_TRUTH_SCALE: Final = 32  # times the YAML limits: about 20,000 frames
+_ANCHORS: Final = TypeAdapter(list[list[int]])  # for each box
+# Visible, difficult, and each eye's box as left, top, width and height.
+_FRAME_TRUTH: Final = TypeAdapter(tuple[bool, bool, list[tuple[float, float, float, float] | None] | None])
 
 
 def open_surgt(root: Path, *, anchors: Path | None = None) -> Study:
@@ -54,7 +52,7 @@ def _official_runs(
         if split not in ("validation", "test"):
             raise InputError(f"it has anchors for folders named validation and test, and the data's is {split}")
         wanted = {
-            f"{case}/{number}": lists
+            f"{case}/{number}": _ANCHORS.validate_python(lists)
             for case, samples in content[split]["anchors"].items()
             for number, lists in samples.items()
         }
@@ -92,7 +90,9 @@ def _keypoints(root: Path, folder: Path) -> list[Keypoint]:
         truth_files = [folder / name for name in info["name_ground_truth"]]
         if not truth_files:
             raise InputError("name_ground_truth lists no file")
-    rectifier = Rectifier(read_calibration(calibration_file), size)
+    rig = read_calibration(calibration_file)
+    rig.check_sizes(size, size)
+    rectifier = Rectifier(rig, size)
     frame_count = VideoFile(video_file).count
     name = folder.relative_to(root).as_posix()
     return [
@@ -117,26 +117,31 @@ def _pairs(file: Path, axis: int, size: Size) -> Iterator[tuple[Frame, ...]]:
 
 
 def _read_truth(file: Path) -> list[Annotation]:
-    with _reading(file) as content:
+    with _reading(file, _TRUTH_SCALE) as content:
         annotations = []
         for index in range(len(content)):
-            visible, difficult, corners = content[index]
+            entry = content[index if isinstance(content, list) else str(index)]
+            visible, difficult, corners = _FRAME_TRUTH.validate_python(entry)
             left, right = (box_from_corner(*corner) if corner else None for corner in corners or (None, None))
-            annotations.append(Annotation(bool(visible), bool(difficult), (left, right)))
+            annotations.append(Annotation(visible, difficult, (left, right)))
             if annotations[-1].scored and not (left and right):
                 raise InputError(f"frame {index} is visible, but lacks a box")
         return annotations
 
 
 @contextmanager
-def _reading(file: Path) -> Iterator[Any]:
-    """The YAML file's content. Whatever is then found lacking in it is blamed on the file."""
+def _reading(file: Path, scale: int = 1) -> Iterator[Any]:
+    """The YAML file's content. Errors raised while using it are reported with the file's name."""
+    content = read_yaml(file, scale)
     with naming(file):
         try:
-            yield yaml.load(file.read_bytes(), _Loader)
+            yield content
         except InputError:
             raise
         except KeyError as error:
             raise InputError(f"not as SurgT has it: {error} is missing or unknown") from None
-        except (TypeError, ValueError, AttributeError, yaml.YAMLError) as error:
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"not as SurgT has it: {problem['msg']} (got {problem['input']!r:.80})") from None
+        except (TypeError, ValueError, AttributeError) as error:
             raise InputError(f"not as SurgT has it: {' '.join(str(error).split())}") from None

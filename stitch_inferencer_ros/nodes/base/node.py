@@ -46,7 +46,7 @@ class BaseNode(LifecycleNode):
         self.outlets: dict[Topic, Outlet] = {}
         self._inlets: list[Inlet] = []
         self._served: list[Any] = []
-        self._settings = Parameters(self, self.SECTIONS)
+        self._settings = Parameters(self, self.SECTIONS, ros_arguments)
         self.health = Health(self.get_logger(), process)
         self._diagnostics = Diagnostics(self, self.health)
         self.meter = self._diagnostics.meter()

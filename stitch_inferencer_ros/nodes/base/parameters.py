@@ -1,7 +1,8 @@
 """Settings as ROS parameters."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -10,11 +11,13 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from stitch_inferencer_ros.config import Config, load_config
-from stitch_inferencer_ros.config.loading import SETTINGS, changed, parse_assignments, settings_of
+from stitch_inferencer_ros.config.loading import ROS_OWN, SETTINGS, changed, parse_texts, settings_of
 from stitch_inferencer_ros.config.section import ADJUSTABLE
+from stitch_inferencer_ros.core.config_file import ConfigFile, as_text
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.yaml_file import parse_yaml
+from stitch_inferencer_ros.io.naming import naming
 
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _ARRAY_TYPES = {
     int: Parameter.Type.INTEGER_ARRAY,
     float: Parameter.Type.DOUBLE_ARRAY,
@@ -22,11 +25,20 @@ _ARRAY_TYPES = {
 }
 
 
-def config_of(values: Mapping[str, Any]) -> Config:
-    """From parameters' values, any of which may be given as the text of a launch argument."""
-    ours = {key: value for key, value in values.items() if not key.startswith(_ROS_OWN)}
-    texts = [f"{key}={value}" for key, value in ours.items() if isinstance(value, str)]
-    return load_config(settings=ours | parse_assignments(texts))
+def config_of(node: Node, ros_arguments: Sequence[str]) -> Config:
+    """From `-p` and `--params-file`, in their order. ROS's own reading guesses types, and takes `0320` for octal."""
+    texts: dict[str, str] = {}
+    for option, value in pairwise(ros_arguments):
+        if option == "--params-file":
+            texts |= ConfigFile(value).settings_for(node.get_fully_qualified_name())
+        elif option in ("-p", "--param"):
+            name, _, written = value.partition(":=")
+            addressee, _, key = name.rpartition(":")
+            if addressee in ("", node.get_name()):
+                with naming(key):
+                    parsed = parse_yaml(written)
+                texts[key] = written if parsed is None else as_text(parsed)
+    return load_config(settings=parse_texts({key: text for key, text in texts.items() if not key.startswith(ROS_OWN)}))
 
 
 def keys_in(sections: Iterable[str]) -> list[str]:
@@ -37,9 +49,8 @@ def keys_in(sections: Iterable[str]) -> list[str]:
 class Parameters:
     """Declares the settings that one node reads, and keeps `config` up to date with them."""
 
-    def __init__(self, node: Node, sections: Iterable[str]) -> None:
-        # rclpy has no public way to read the overrides of parameters before they are declared.
-        self.config = config_of({key: given.value for key, given in node._parameter_overrides.items()})
+    def __init__(self, node: Node, sections: Iterable[str], ros_arguments: Sequence[str]) -> None:
+        self.config = config_of(node, ros_arguments)
         values = settings_of(self.config)
         for key in keys_in(sections):
             _declare(node, key, values[key])

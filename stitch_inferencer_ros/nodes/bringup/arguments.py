@@ -86,6 +86,6 @@ def split_arguments(kind: str, given: Mapping[str, str]) -> tuple[dict[str, str]
 
 
 def is_true(name: str, text: str) -> bool:
-    if text.lower() not in ("true", "false", "1", "0"):
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise InputError(f"{name}: expected true or false (got {text!r})")
-    return text.lower() in ("true", "1")
+    return text.lower() in ("true", "yes", "on", "1")

@@ -4,15 +4,14 @@
 """
 
 import json
-import logging
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from stitch_inferencer_ros.core.config_file import ConfigFile
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.bringup.arguments import is_true, split_arguments
-from stitch_inferencer_ros.nodes.bringup.config_file import ConfigFile
 from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 
 NODES = ("mask_node", "stitch_node", "inference_node", "stereo_node", "replay_node")
@@ -79,8 +78,7 @@ def describe_graph(kind: str, arguments: Mapping[str, str]) -> list[Process]:
     if not lock_step:  # where only one stage works at a time, each may have every core
         defaults["runtime.threads"] = str(_threads_per_node(nodes))
     nodes = [_with_settings(node, defaults | file.settings_for(node.full_name) | settings, kind) for node in nodes]
-    for section in file.sections_for_none_of([node.full_name for node in nodes]):
-        logging.getLogger(__name__).warning("%s: the section %s is for no node of this graph", shape["config"], section)
+    file.warn_of_unused([node.full_name for node in nodes])
 
     together = lock_step or is_true("one_process", shape["one_process"])
     groups = [tuple(nodes)] if together else [(node,) for node in nodes]
