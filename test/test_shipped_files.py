@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from stitch_inferencer_ros import __version__, frames
+from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import load_config
+from stitch_inferencer_ros.core import frames
 from stitch_inferencer_ros.core.share import share_folder
 from stitch_inferencer_ros.core.targets import TargetState
 from stitch_inferencer_ros.core.views import Status
