@@ -8,13 +8,19 @@ Item = TypeVar("Item")
 
 
 class Interrupts:
-    """Inside the `with`, the first Ctrl-C or SIGTERM only ends `until`. A second one interrupts whatever runs."""
+    """Inside the `with`, Ctrl-C, SIGTERM or SIGHUP only ends `until`. A further Ctrl-C interrupts whatever runs.
+
+    The other two never do: a closing terminal and `timeout` both send theirs twice.
+    """
 
     def __init__(self) -> None:
-        self.received = 0  # the signal's number
+        self.received = 0  # the first signal's number
 
     def __enter__(self) -> Self:
-        self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under `nohup`
+            numbers.append(signal.SIGHUP)
+        self._handlers = {number: signal.signal(number, self._note) for number in numbers}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -28,6 +34,6 @@ class Interrupts:
                 return
 
     def _note(self, number: int, _frame: object) -> None:
-        if self.received:
+        if self.received and number == signal.SIGINT:
             raise KeyboardInterrupt
-        self.received = number
+        self.received = self.received or number

@@ -1,4 +1,6 @@
 import os
+import pty
+import shutil
 import signal
 import subprocess
 import time
@@ -6,6 +8,9 @@ import time
 import numpy as np
 import pytest
 
+from stitch_inferencer_ros.cli.interrupts import Interrupts
+from stitch_inferencer_ros.io.images import read_image
+from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.phantom import StereoPhantom
 from support.command import COMMAND, assert_whole, command, description_of, rows_of, run
 from support.recordings import cut_off, noise_frames, write_bag, write_folder, write_video
@@ -83,6 +88,7 @@ def test_input_that_breaks_off_leaves_the_frames_before(tmp_path):
     assert status == 2
     assert "000003.png: the picture is truncated" in err
     assert_whole(tmp_path / "out", 3, "failed")
+    assert description_of(tmp_path / "out")["error"] in err
 
 
 def test_a_run_folder_is_replaced_only_when_asked_and_only_by_a_run_that_starts(folder, tmp_path):
@@ -122,27 +128,117 @@ def test_overwrite_never_touches_what_is_not_a_run(out, message, folder):
     assert len(list((folder / "frames").iterdir())) == 3
 
 
+def still_run(folder, count):
+    """The command line for a run over one picture, many times."""
+    frames = write_folder(folder / "frames", [exposures()[0].image])
+    for index in range(1, count):
+        os.link(frames / "000000.png", frames / f"{index:06d}.png")
+    return [*COMMAND, "run", frames, "--out", folder / "out", "--set", "mask.tools.model=none", "--save", "tool_free"]
+
+
+def wait_for_frames(process, out):
+    while process.poll() is None and not (out / "tool_free" / "000003.png").exists():
+        time.sleep(0.02)
+    assert (out / "frames.jsonl").read_text().count("\n") >= 3
+
+
+@pytest.fixture
+def default_hang_up():
+    """The suite itself may run under `nohup`."""
+    handler = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield
+    signal.signal(signal.SIGHUP, handler)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_keeps_what_was_done(number, tmp_path):
-    frames, out = write_folder(tmp_path / "frames", [exposures()[0].image]), tmp_path / "out"
-    for index in range(1, 5000):
-        os.link(frames / "000000.png", frames / f"{index:06d}.png")
-    arguments = ["run", frames, "--out", out, "--set", "mask.tools.model=none", "--save", "tool_free"]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not (out / "tool_free" / "000003.png").exists():
-            time.sleep(0.05)
-        assert (out / "frames.jsonl").read_text().count("\n") >= 3
+    out = tmp_path / "out"
+    with subprocess.Popen(still_run(tmp_path, 2000), stderr=subprocess.PIPE, text=True) as process:
+        wait_for_frames(process, out)
         process.send_signal(number)
         assert (process.stderr.read(), process.wait()) == ("", 128 + number)
     done = len(rows_of(out))
-    assert done == len(list((out / "tool_free").iterdir())) < 5000
+    assert done == len(list((out / "tool_free").iterdir())) < 2000
     assert_whole(out, done, "interrupted")
 
 
-def test_a_disk_that_takes_no_more_ends_the_run_with_the_files_name(folder, tmp_path):
-    arguments = ["run", "frames", "--masks", "masks", "--save", "frames", "--out", tmp_path]
-    limited = ["sh", "-c", 'ulimit -f 40 && exec "$@"', "sh", *COMMAND, *arguments]
+@pytest.mark.usefixtures("default_hang_up")
+@pytest.mark.parametrize(
+    ("options", "count", "status"), [(["--ctty"], 2000, 129), ([], 40, 0)], ids=["own", "detached"]
+)
+def test_a_run_whose_terminal_closes_leaves_a_whole_folder(options, count, status, tmp_path):
+    window, terminal = pty.openpty()
+    streams, out = dict.fromkeys(["stdin", "stdout", "stderr"], terminal), tmp_path / "out"
+    with subprocess.Popen(["setsid", *options, *still_run(tmp_path, count)], **streams) as process:
+        os.close(terminal)
+        wait_for_frames(process, out)
+        os.close(window)
+    assert process.returncode == status
+    assert_whole(out, *((len(rows_of(out)), "interrupted") if status else (count, "complete")))
+
+
+@pytest.mark.usefixtures("default_hang_up")
+def test_only_ctrl_c_cuts_the_stopping_short():
+    with Interrupts() as interrupts:
+        for number in (signal.SIGHUP, signal.SIGHUP, signal.SIGTERM):
+            signal.raise_signal(number)
+        assert interrupts.received == signal.SIGHUP
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.usefixtures("default_hang_up")
+def test_nohup_is_respected():
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with Interrupts() as interrupts:
+        signal.raise_signal(signal.SIGHUP)
+    assert not interrupts.received
+
+
+def test_a_run_that_has_no_memory_left_says_so(folder, tmp_path, monkeypatch):
+    mask, spare = Masker.__call__, [1, 2]
+
+    def for_two_frames(*arguments):
+        if not spare:
+            raise MemoryError
+        spare.pop()
+        return mask(*arguments)
+
+    monkeypatch.setattr(Masker, "__call__", for_two_frames)
+    status, _, err = command("run", folder / "frames", "--masks", folder / "masks", "--out", tmp_path)
+    assert (status, "out of memory" in err) == (2, True)
+    assert_whole(tmp_path, 2, "failed")
+    assert description_of(tmp_path)["error"] == "MemoryError"
+
+
+@pytest.mark.parametrize(("save", "file"), [("frames", "frames/000000.png"), ("", "panorama.png")])
+def test_a_file_that_cannot_be_written_fails_the_run_and_is_not_left_in_part(save, file, folder, tmp_path):
+    arguments = ["run", "frames", "--masks", "masks", "--save", save, "--out", tmp_path]
+    limited = ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh", *COMMAND, *arguments]
     ended = subprocess.run(limited, cwd=folder, capture_output=True, text=True)
     assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
-    assert "frames/000000.png: File too large" in ended.stderr
-    assert description_of(tmp_path)["outcome"] == "failed"
+    description = description_of(tmp_path)
+    assert description["outcome"] == "failed"
+    assert description["error"] == f"{tmp_path / file}: File too large"
+    assert description["error"] in ended.stderr
+    assert not (tmp_path / file).exists()
+
+
+@pytest.mark.parametrize(("size", "save"), [("400k", "tool_free,bag"), ("24k", "")])
+def test_a_full_disk_leaves_whole_rows_and_says_what_happened(size, save, tmp_path):
+    private_mounts = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"], capture_output=True).returncode:
+        pytest.skip("a small disk needs a mount namespace")
+    (tmp_path / "out").mkdir()
+    script = f'mount -t tmpfs -o size={size} none out && "$@"; status=$?; cp -r out kept; exit $status'
+    arguments = [*private_mounts, "sh", "-c", script, "sh", *still_run(tmp_path, 200)[:-1], save]
+    ended = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.count("\n")) == (2, 1), ended.stderr
+    kept = tmp_path / "kept"
+    description = description_of(kept)
+    assert description["outcome"] == "failed"
+    assert description["error"].endswith("No space left on device")
+    assert description["error"] in ended.stderr
+    assert description["summary"]["frames"] == len(rows_of(kept)) > 0
+    assert all(read_image(file).any() for file in kept.rglob("*.png"))
+    assert not list(kept.glob(".*"))

@@ -2,14 +2,15 @@
 
 import itertools
 import logging
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
 from stitch_inferencer_ros.cli.interrupts import Interrupts
-from stitch_inferencer_ros.cli.progress import with_progress
-from stitch_inferencer_ros.cli.running.job import Job, set_up
+from stitch_inferencer_ros.cli.progress import closable, with_progress
+from stitch_inferencer_ros.cli.running.job import Job, Setup, set_up
 from stitch_inferencer_ros.cli.running.outputs import Outputs
+from stitch_inferencer_ros.core.allocation import is_out_of_memory
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.frame_pairs import Pair
 from stitch_inferencer_ros.io.runs.layout import check_out_folder
@@ -45,21 +46,32 @@ def run_job(job: Job) -> int:
     check_out_folder(job.out, job.overwrite, job.saves, filter(None, inputs))
     limit_threads(job.config.runtime)
     setup = set_up(job)
-    with Interrupts() as interrupts, ExitStack() as files:
+    with Interrupts() as interrupts:
         feed = Feed(interrupts.until(setup.pairs))
-        steps = setup.stream(feed)
-        first = list(itertools.islice(steps, 1))  # whatever refuses the first frame does so before a folder is made
-        if feed.error and not first:
-            raise feed.error
-        outputs = Outputs(job, setup, files)
+        try:
+            outputs = _write_run(job, setup, feed, interrupts)
+        except Exception as error:
+            if isinstance(error, InputError) or not is_out_of_memory(error):
+                raise
+            raise InputError(f"{job.recording}: out of memory after {feed.count} frames were read") from None
+    if len(setup.eyes) > 1 and not feed.paired:
+        logger.warning("no left and right stamps were within stereo.max_offset_s of each other, so there is no 3D")
+    for eye in outputs.eyes:
+        remark = " (interrupted)" if interrupts.received else ""
+        print(f"{eye.folder.path}: {eye.folder.summary}{remark}", file=closable(sys.stdout))
+    return KILLED_BY + interrupts.received if interrupts.received else 0
+
+
+def _write_run(job: Job, setup: Setup, feed: Feed, interrupts: Interrupts) -> Outputs:
+    steps = setup.stream(feed)
+    first = list(itertools.islice(steps, 1))  # whatever refuses the first frame does so before a folder is made
+    if feed.error and not first:
+        raise feed.error
+    with Outputs(job, setup) as outputs:
         count = setup.eyes[0].source.count
         for done, step in enumerate(with_progress(itertools.chain(first, steps), count, job.recording.name), 1):
             outputs.add(step, is_newest=done == feed.count)
         if feed.error:
             raise InputError(f"{feed.error}; {job.out} holds the {feed.count} frames before that")
-        outputs.outcome = "interrupted" if interrupts.received else "complete"
-    if len(setup.eyes) > 1 and not feed.paired:
-        logger.warning("no left and right stamps were within stereo.max_offset_s of each other, so there is no 3D")
-    for eye in outputs.eyes:
-        print(f"{eye.folder.path}: {eye.folder.summary}{' (interrupted)' if interrupts.received else ''}")
-    return KILLED_BY + interrupts.received if interrupts.received else 0
+        outputs.interrupted = bool(interrupts.received)
+    return outputs

@@ -1,13 +1,15 @@
 """Sends each result to the files that a job asked for."""
 
 import math
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
+from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.io.runs.folder import RunFolder
@@ -21,46 +23,46 @@ if TYPE_CHECKING:
 
 NAMESPACE = "/stitch"
 PANORAMA_PERIOD_S = 1.0
+_MAX_ERROR_LENGTH = 1000
 
 
 class EyeOutputs:
-    def __init__(self, job: Job, eye: Eye, bag: "BagWriter | None") -> None:
+    def __init__(self, job: Job, eye: Eye) -> None:
         self.folder = RunFolder(job.out / eye.name, eye.source.frame_rate_hz, job.saves)
         self._job = job
         self._eye = eye
-        self._bag = bag
         self._namespace = f"{NAMESPACE}/{eye.name}".rstrip("/")
         self._last: Result | None = None
         self._panorama_time_s = -math.inf
-        self._describe("running")
 
-    def add(self, result: Result, is_newest: bool) -> None:
+    def add(self, result: Result, is_newest: bool, bag: "BagWriter | None") -> None:
         """With a tracker that answers late, the panorama is that of a newer frame than the result's."""
         pipeline = self._eye.pipeline
         legend = pipeline.class_names, pipeline.class_colours
-        picture = overlay(result.frame.image, result.view, result.tool_free, result.labels, result.targets, *legend)
+        picture = retried(
+            overlay, result.frame.image, result.view, result.tool_free, result.labels, result.targets, *legend
+        )
         self.folder.add(result, picture)
         self._last = result
-        if self._bag:
-            self._bag.add(self._namespace, result, picture)
+        if bag:
+            bag.add(self._namespace, result, picture)
             if is_newest and result.view.placement.time_s >= self._panorama_time_s + PANORAMA_PERIOD_S:
-                self._record_panorama(self._bag, result)
+                self._record_panorama(bag, result)
 
-    def finish(self, outcome: str) -> None:
-        self._describe(outcome)
+    def write_panorama(self, bag: "BagWriter | None") -> None:
         if self._last is None:
             return
         panorama = self._eye.pipeline.panorama()
         self.folder.write_panorama(np.zeros_like(self._last.frame.image) if panorama is None else panorama)
-        if self._bag and self._last.view.placement.time_s > self._panorama_time_s:
-            self._record_panorama(self._bag, self._last)
+        if bag and self._last.view.placement.time_s > self._panorama_time_s:
+            self._record_panorama(bag, self._last)
 
     def _record_panorama(self, bag: "BagWriter", result: Result) -> None:
         if (panorama := self._eye.pipeline.panorama(reduced=True)) is not None:
             bag.add_panorama(self._namespace, result, panorama)
             self._panorama_time_s = result.view.placement.time_s
 
-    def _describe(self, outcome: str) -> None:
+    def describe(self, outcome: str, error: str | None = None) -> None:
         job, (_, source, pipeline) = self._job, self._eye
         named = {
             "recording": source.path,
@@ -72,6 +74,7 @@ class EyeOutputs:
         facts = {
             "package_version": __version__,
             "outcome": outcome,
+            "error": error,
             "inputs": {name: str(value) if value else None for name, value in named.items()},
             "saved": sorted(job.saves),
             "config": pipeline.config.model_dump(mode="json"),
@@ -81,27 +84,33 @@ class EyeOutputs:
 
 
 class Outputs:
-    """Makes the run folder. However the run ends, `files` closes everything in it."""
+    """Makes the run folder. However the `with` ends, every file is closed, and then run.json says how it ended."""
 
-    def __init__(self, job: Job, setup: Setup, files: ExitStack) -> None:
-        self.outcome = "failed"  # until the run says otherwise
+    def __init__(self, job: Job, setup: Setup) -> None:
+        self.interrupted = False
+        self.eyes: list[EyeOutputs] = []
         self._job = job
         self._setup = setup
-        clear_out_folder(job.out)
-        self._bag = None
-        if BAG in job.saves:
-            from stitch_inferencer_ros.io.bags.writer import BagWriter  # slow to load
+        self._bag: BagWriter | None = None
+        self._rows_3d: RowFile | None = None
 
-            self._bag = files.enter_context(closing(BagWriter(job.out / BAG)))
-        self._rows_3d = files.enter_context(closing(RowFile(job.out / TARGETS_3D))) if len(setup.eyes) > 1 else None
-        self.eyes = [self._open_eye(eye, files) for eye in setup.eyes]
+    def __enter__(self) -> Self:
+        try:
+            self._open()
+        except BaseException as error:
+            self._close(error)
+            raise
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self._close(error)
 
     def add(self, step: StereoResult, is_newest: bool) -> None:
         if self._bag and (leading := step.left or step.right):
             self._bag.advance(leading.frame.stamp_ns, self._setup.eyes[0].source.frame_rate_hz)
         for eye, result in zip(self.eyes, (step.left, step.right), strict=False):
             if result:
-                eye.add(result, is_newest)
+                eye.add(result, is_newest, self._bag)
         if self._rows_3d and self._setup.calibrated and step.left:
             frame_id = (self._job.config.stereo.frame_id or step.left.frame.frame_id).lstrip("/")
             targets = step.targets_3d or [lost(target) for target in step.left.targets]
@@ -109,8 +118,41 @@ class Outputs:
             if self._bag:
                 self._bag.add_targets_3d(NAMESPACE, step.left, frame_id, targets)
 
-    def _open_eye(self, eye: Eye, files: ExitStack) -> EyeOutputs:
-        outputs = EyeOutputs(self._job, eye, self._bag)
-        files.callback(outputs.folder.close)
-        files.callback(lambda: outputs.finish(self.outcome))
-        return outputs
+    def _open(self) -> None:
+        job = self._job
+        clear_out_folder(job.out)
+        for eye in self._setup.eyes:
+            self.eyes.append(outputs := EyeOutputs(job, eye))
+            outputs.describe("running")
+            outputs.folder.reserve_description()
+        if len(self.eyes) > 1:
+            self._rows_3d = RowFile(job.out / TARGETS_3D)
+        if BAG in job.saves:
+            from stitch_inferencer_ros.io.bags import writer  # slow to load
+
+            self._bag = writer.BagWriter(job.out / BAG)
+
+    def _close(self, error: BaseException | None) -> None:
+        """The first error is the one to report: on a full disk, the others only follow from it."""
+        files = [*(eye.folder for eye in self.eyes), self._rows_3d, self._bag]
+        steps: list[Callable[[], None]] = [partial(eye.write_panorama, self._bag) for eye in self.eyes]
+        closing_error = _attempt_all(steps + [file.close for file in files if file])
+        cause = error or closing_error
+        if isinstance(cause, Exception):
+            outcome, reason = "failed", (str(cause) or type(cause).__name__)[:_MAX_ERROR_LENGTH]
+        else:
+            outcome, reason = "interrupted" if cause or self.interrupted else "complete", None
+        describing_error = _attempt_all(partial(eye.describe, outcome, reason) for eye in self.eyes)
+        if error is None and (late_error := closing_error or describing_error):
+            raise late_error
+
+
+def _attempt_all(steps: Iterable[Callable[[], None]]) -> BaseException | None:
+    """Returns the first error. Ctrl-C ends only the step that it hits."""
+    errors = []
+    for step in steps:
+        try:
+            step()
+        except (Exception, KeyboardInterrupt) as error:
+            errors.append(error)
+    return errors[0] if errors else None

@@ -1,8 +1,8 @@
 """Writes one eye's run folder."""
 
 import json
-from collections.abc import Collection, Mapping
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,12 @@ from stitch_inferencer_ros.core.frames import PORT, TOOL
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.io.images import write_image
 from stitch_inferencer_ros.io.naming import naming
-from stitch_inferencer_ros.io.runs.layout import FORMAT_VERSION, FRAMES, IMAGE_KINDS, OVERLAY, PANORAMA, RUN
+from stitch_inferencer_ros.io.runs.layout import FORMAT_VERSION, FRAMES, IMAGE_KINDS, OVERLAY, PANORAMA, RUN, RUN_DRAFT
 from stitch_inferencer_ros.io.runs.rows import RowFile, frame_row
 from stitch_inferencer_ros.io.runs.summary import Summary
 from stitch_inferencer_ros.io.video import VideoWriter
+
+_ROOM_TO_GROW = 8192  # bytes that run.json may gain by the end of the run
 
 
 class RunFolder:
@@ -36,25 +38,43 @@ class RunFolder:
         """The row comes last, so a frame that has a row has all its files."""
         for kind in self._kinds:
             if (image := _image_of(kind, result)) is not None:
-                write_image(self.path / kind / f"{result.view.placement.sequence:06d}.png", image)
+                with _whole_or_absent(self.path / kind / f"{result.view.placement.sequence:06d}.png") as file:
+                    write_image(file, image)
         self._overlay.write(overlay)
         self._rows.write(frame_row(result))
         self.summary.add(result)
 
     def write_panorama(self, panorama: Image) -> None:
-        write_image(self.path / PANORAMA, panorama)
+        with _whole_or_absent(self.path / PANORAMA) as file:
+            write_image(file, panorama)
 
     def describe(self, facts: Mapping[str, Any]) -> None:
         """Writes run.json, in one step, so that a reader never finds half of it."""
         description = {"format_version": FORMAT_VERSION, **facts, "summary": self.summary.as_json()}
-        draft = self.path / f".{RUN}"
-        with naming(self.path / RUN):
-            draft.write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+        with naming(self.path / RUN), _whole_or_absent(self.path / RUN_DRAFT) as draft:
+            draft.touch()
+            with draft.open("r+b") as file:  # in place, to use the blocks that `reserve_description` took
+                file.write((json.dumps(description, indent=2) + "\n").encode())
+                file.truncate()
             draft.replace(self.path / RUN)
+
+    def reserve_description(self) -> None:
+        """Take the disk space for the next `describe` now, so that a full disk cannot keep it from being written."""
+        with naming(self.path / RUN):
+            (self.path / RUN_DRAFT).write_bytes(b" " * ((self.path / RUN).stat().st_size + _ROOM_TO_GROW))
 
     def close(self) -> None:
         with closing(self._rows):
             self._overlay.close()
+
+
+@contextmanager
+def _whole_or_absent(file: Path) -> Iterator[Path]:
+    try:
+        yield file
+    except BaseException:
+        file.unlink(missing_ok=True)
+        raise
 
 
 def _image_of(kind: str, result: Result) -> Image | Mask | None:

@@ -11,6 +11,7 @@ from stitch_inferencer_ros.io.naming import naming
 FORMAT_VERSION = 1
 
 RUN, FRAMES, PANORAMA, OVERLAY = "run.json", "frames.jsonl", "panorama.png", "overlay.mp4"
+RUN_DRAFT = f".{RUN}"
 TARGETS_3D, BAG = "targets_3d.jsonl", "bag"
 IMAGE_KINDS = ("tool_free", "tool_masks", "roi", "labels", "frames")
 SAVE_KINDS = (*IMAGE_KINDS, BAG)
@@ -64,7 +65,7 @@ def _saved_kinds(description: Path) -> list[str]:
 
 def _files(folder: Path, kinds: Collection[str]) -> list[Path]:
     """Those that are there, of the files that a run which saves these kinds writes."""
-    patterns = [RUN, FRAMES, PANORAMA, OVERLAY, TARGETS_3D]
+    patterns = [RUN, RUN_DRAFT, FRAMES, PANORAMA, OVERLAY, TARGETS_3D]
     patterns += [f"{kind}/{'[0-9]' * digits}.png" for kind in IMAGE_KINDS if kind in kinds for digits in (6, 7)]
     patterns += [f"{BAG}/*.mcap", f"{BAG}/metadata.yaml"] if BAG in kinds else []
     return [file for pattern in patterns for file in sorted(folder.glob(pattern))]

@@ -14,16 +14,23 @@ Row: TypeAlias = dict[str, Any]
 
 
 class RowFile:
-    """Each row is on its way to the disk before the next frame is read."""
+    """Each row is on its way to the disk before the next frame is read. A row that does not fit is taken back."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         with naming(path):
-            self._file = path.open("w", encoding="utf-8", buffering=1)
+            self._file = path.open("wb", buffering=0)
 
     def write(self, row: Row) -> None:
+        rest = (json.dumps(row, allow_nan=False) + "\n").encode()
         with naming(self._path):
-            self._file.write(json.dumps(row, allow_nan=False) + "\n")
+            start = self._file.tell()
+            try:
+                while rest:
+                    rest = rest[self._file.write(rest) :]
+            except OSError:
+                self._file.truncate(start)
+                raise
 
     def close(self) -> None:
         with naming(self._path):
