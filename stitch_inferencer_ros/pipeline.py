@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Image, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import MAX_PIXELS, Frame
@@ -38,12 +39,12 @@ class Pipeline:
         frame = _checked(frame)
         stage_ms: dict[str, float] = {}
         with _timed(stage_ms, "mask"):
-            self._stitcher.prefetch(frame.image)
-            mask = self._masker(frame.image, frame.tool_mask)
+            retried(self._stitcher.prefetch, frame.image)
+            mask = retried(self._masker, frame.image, frame.tool_mask)
         with _timed(stage_ms, "stitch"):
             view, tool_free = self._stitcher.add(frame.image, mask, frame.stamp_ns)
         with _timed(stage_ms, "segment"):
-            labels = self._segmenter(view) if self._segmenter else None
+            labels = retried(self._segmenter, view) if self._segmenter else None
         with _timed(stage_ms, "track"):
             self._answers = self._target_manager.update(view)
         targets = next((a.targets for a in self._answers if a.sequence == view.placement.sequence), ())
@@ -67,7 +68,10 @@ class Pipeline:
         target_id: int = 0,
         view: View | None = None,
     ) -> int:
-        """Track a point or box, centred on (x, y) of `view`: by default the latest frame, or the first to come."""
+        """Track a point or box, centred on (x, y) of `view`: by default the latest frame.
+
+        Before any frame has come, (x, y) is in the first one that shows tissue. A target outside it stays `lost`.
+        """
         self._stitcher.prepare_for_tracking()
         return self._target_manager.add(Box(x, y, width, height), view, target_id)
 

@@ -126,8 +126,9 @@ class FlowAligner:
             reference.texture, warped, corners, corners.copy(), winSize=_WINDOW, maxLevel=3, criteria=_STOP
         )
         found = transform(to_current, moved)
+        mismatch[converged == 0] = np.inf  # OpenCV leaves these uninitialised
         alike = mismatch.ravel() < _MAX_MISMATCH * reference.corner_contrast[expected]
-        matched = (converged.ravel() == 1) & alike & current.shows(found)
+        matched = alike & current.shows(found)
 
         tolerance_px = _TOLERANCE / current.frame_to_working[0, 0]
         pairs = current.to_frame(found[matched]), reference.to_frame(corners[matched])

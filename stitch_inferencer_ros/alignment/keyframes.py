@@ -56,5 +56,6 @@ class Keyframes:
         keyframes_to_map = np.reshape([keyframe.frame_to_map for keyframe in self._keyframes], (-1, 3, 3))
         frame_to_keyframes = np.linalg.inv(keyframes_to_map) @ normalised(frame_to_map)
         projected = np.column_stack([corners, np.ones(4)]) @ frame_to_keyframes.transpose(0, 2, 1)
-        offsets = projected[..., :2] / projected[..., 2:] - corners
+        with np.errstate(divide="ignore", invalid="ignore"):  # a corner on a keyframe's horizon is out of reach
+            offsets = projected[..., :2] / projected[..., 2:] - corners
         return np.linalg.norm(offsets, axis=-1).mean(axis=-1) / min(self._frame_size)

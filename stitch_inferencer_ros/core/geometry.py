@@ -24,8 +24,10 @@ def unknown_matrix() -> Matrix:
 
 
 def transform(a_to_b: Matrix, points: Points) -> Points:
-    projected = np.asarray(points, float) @ a_to_b[:, :2].T + a_to_b[:, 2]
-    return projected[..., :2] / projected[..., 2:]
+    """From ... x 2 in a to ... x 2 in b, as float64. A point on the horizon comes out infinite or NaN."""
+    with np.errstate(all="ignore"):
+        projected = np.asarray(points, float) @ a_to_b[:, :2].T + a_to_b[:, 2]
+        return projected[..., :2] / projected[..., 2:]
 
 
 def centre_of(size: Size) -> Points:

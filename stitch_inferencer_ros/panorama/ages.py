@@ -16,6 +16,18 @@ def reduced_size(size: Size) -> Size:
     return -(-size[0] // REDUCTION), -(-size[1] // REDUCTION)
 
 
+def blocks(seen_s: Array, rect: Rect) -> Array:
+    """A view of the times in a rectangle of pixels that starts on a block."""
+    return seen_s[Rect(*(-(-edge // REDUCTION) for edge in rect)).slices]
+
+
+def unknown(seen_s: Array, rect: Rect) -> Mask:
+    """For each pixel of a rectangle that starts on a block, whether it has no time."""
+    never = (blocks(seen_s, rect) == NEVER).view(np.uint8)
+    pixels = cv2.resize(never, None, fx=REDUCTION, fy=REDUCTION, interpolation=cv2.INTER_NEAREST)
+    return pixels[Rect.of(rect.size).slices]
+
+
 class Ages:
     """One time for each block of four by four pixels. Positions and rectangles are in the memory's pixels."""
 
@@ -27,44 +39,33 @@ class Ages:
         self.foreseen: Rect | None = None  # the extent, as it was expected before the last marks were made
 
     def seen_at(self, positions: Points) -> Array:
-        blocks = (positions + 0.5) / REDUCTION - 0.5
-        return sampled(self.seen_s, blocks, cv2.INTER_NEAREST, borderValue=NEVER)
+        in_blocks = (positions + 0.5) / REDUCTION - 0.5
+        return sampled(self.seen_s, in_blocks, cv2.INTER_NEAREST, borderValue=NEVER)
 
     def foresee(self, rect: Rect) -> None:
         self.foreseen = rect | (self.extent or rect)
 
     def mark(self, rect: Rect, seen: Mask, now_s: float) -> None:
         """`seen` has a value for each block of `rect`, which starts on a block."""
-        np.copyto(self.blocks(rect), now_s, where=seen > 0)
+        np.copyto(blocks(self.seen_s, rect), now_s, where=seen > 0)
         self._oldest_s = min(self._oldest_s, now_s)
         if marked := self._around(seen, rect):
             self.extent = marked | (self.extent or marked)
 
-    def blocks(self, rect: Rect) -> Array:
-        return self.seen_s[Rect(*(-(-edge // REDUCTION) for edge in rect)).slices]
-
     def replace(self, seen_s: Array) -> None:
+        self.foreseen = self.extent = self._around((seen_s > NEVER).view(np.uint8), self._bounds)
         self.seen_s = seen_s
-        self.measure_extent()
 
-    def measure_extent(self) -> None:
-        self.foreseen = self.extent = self._around((self.seen_s > NEVER).view(np.uint8), self._bounds)
-
-    def expire(self, now_s: float, max_age_s: float) -> bool:
-        """Forget what is too old. Returns whether anything may have been."""
+    def unexpired(self, now_s: float, max_age_s: float) -> Array | None:
+        """The times without those that are too old, for `keep_only`. None if none can be too old yet."""
         if not max_age_s or now_s - self._oldest_s <= max_age_s:
-            return False
-        fresh = self.seen_s >= now_s - _SWEEP_EARLY * max_age_s
-        self._oldest_s = self.seen_s.min(where=fresh, initial=np.inf)
-        self.replace(np.where(fresh, self.seen_s, NEVER))
-        return True
+            return None
+        return np.where(self.seen_s >= now_s - _SWEEP_EARLY * max_age_s, self.seen_s, NEVER)
 
-    def unknown(self, rect: Rect) -> Mask:
-        """For each pixel of a rectangle that starts on a block."""
-        blocks = (self.blocks(rect) == NEVER).view(np.uint8)
-        pixels = cv2.resize(blocks, None, fx=REDUCTION, fy=REDUCTION, interpolation=cv2.INTER_NEAREST)
-        return pixels[Rect.of(rect.size).slices]
+    def keep_only(self, seen_s: Array) -> None:
+        self.replace(seen_s)
+        self._oldest_s = seen_s.min(where=seen_s > NEVER, initial=np.inf)
 
-    def _around(self, blocks: Mask, rect: Rect) -> Rect | None:
-        x, y, width, height = (REDUCTION * value for value in cv2.boundingRect(blocks))
+    def _around(self, flags: Mask, rect: Rect) -> Rect | None:
+        x, y, width, height = (REDUCTION * value for value in cv2.boundingRect(flags))
         return Rect(x, y, x + width, y + height).moved(rect.left, rect.top) & self._bounds if width else None

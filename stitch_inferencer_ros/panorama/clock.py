@@ -1,24 +1,89 @@
-"""Time as the frames tell it."""
+"""Stream time, from stamps that may repeat, jitter or be wrong."""
+
+import zlib
+
+from stitch_inferencer_ros.core.arrays import Image
 
 _SMALLEST_STEP_S = 1e-4
+_MAX_JITTER_S = 0.5  # stamps that go back by more, and stay there, are another pass through a recording
+_MAX_GAP_S = 10.0  # a step that is this much longer than the last one may be a wrong stamp
 
 
 class StreamClock:
-    """Seconds since the first frame. They follow the stamps, and always advance, whatever the stamps do."""
+    """Seconds since the first frame. They follow the stamps, and always advance, whatever the stamps do.
+
+    A stamp that goes back, or far ahead, is an outlier: it counts as one frame period, until the next one confirms it.
+    """
 
     def __init__(self, frame_rate_hz: float) -> None:
         self._period_s = 1 / frame_rate_hz
-        self._stamp_ns: int | None = None
-        self._stamped_at_s = 0.0
+        self._stamp_ns: int | None = None  # the latest accepted stamp
+        self._stamped_at_s = 0.0  # its stream time
+        self._previous_ns: int | None = None  # the accepted stamp before it
+        self._outlier_ns: int | None = None  # the latest frame's stamp, if it was not accepted
+        self._first_frame: tuple[int, int | None] | None = None  # the stamp and checksum that this pass began with
         self.now_s = 0.0
+        self.may_lag = False  # the latest stamp was far ahead: if it is right, `now_s` is too early
 
-    def advance(self, stamp_ns: int) -> bool:
-        """Returns whether the stamps jumped back."""
-        last_ns = self._stamp_ns
-        if last_ns is not None and stamp_ns > last_ns:
-            self.now_s = max(self._stamped_at_s + (stamp_ns - last_ns) / 1e9, self.now_s + _SMALLEST_STEP_S)
-        elif last_ns is not None:
+    def advance(self, stamp_ns: int, image: Image | None = None) -> bool:
+        """Returns whether the stamps have jumped back, as when a bag loops.
+
+        That is known on the second frame after the jump, or at once if `image` shows that the first frame is back.
+        """
+        outlier_ns, self._outlier_ns, self.may_lag = self._outlier_ns, None, False
+        if self._stamp_ns is None or self._first_frame is None:
+            self._begin(stamp_ns, image)
+            return False
+        step_s = (stamp_ns - self._stamp_ns) / 1e9
+        last_step_s = 0 if self._previous_ns is None else (self._stamp_ns - self._previous_ns) / 1e9
+        if 0 < step_s <= _MAX_GAP_S + last_step_s:
+            self._accept(stamp_ns)
+        elif step_s < 0 and stamp_ns == self._first_frame[0] and self._is_first_image(image):
+            self._begin(stamp_ns, image)
+            return True
+        elif outlier_ns is not None and (
+            outlier_ns < stamp_ns < self._stamp_ns or self._stamp_ns < outlier_ns < stamp_ns
+        ):
+            return self._confirm(outlier_ns, stamp_ns, image)
+        else:
             self.now_s += self._period_s
-        if stamp_ns != last_ns:
-            self._stamp_ns, self._stamped_at_s = stamp_ns, self.now_s
-        return last_ns is not None and stamp_ns < last_ns
+            self._outlier_ns = stamp_ns if step_s else None
+            self.may_lag = step_s > 0 and stamp_ns != outlier_ns
+        return False
+
+    def reset(self) -> None:
+        """Accept the next stamp, whatever it is."""
+        self._first_frame = None
+
+    def _begin(self, stamp_ns: int, image: Image | None) -> None:
+        if self._stamp_ns is not None and stamp_ns > self._stamp_ns:
+            self._accept(stamp_ns)
+        elif self._stamp_ns is not None:
+            self.now_s += self._period_s
+        self._stamp_ns, self._stamped_at_s, self._previous_ns = stamp_ns, self.now_s, None
+        self._first_frame = stamp_ns, _checksum(image)
+
+    def _accept(self, stamp_ns: int) -> None:
+        assert self._stamp_ns is not None
+        self.now_s = max(self._stamped_at_s + (stamp_ns - self._stamp_ns) / 1e9, self.now_s + _SMALLEST_STEP_S)
+        self._previous_ns, self._stamp_ns, self._stamped_at_s = self._stamp_ns, stamp_ns, self.now_s
+
+    def _confirm(self, outlier_ns: int, stamp_ns: int, image: Image | None) -> bool:
+        assert self._stamp_ns is not None
+        # Measured from the stamp before the last, since the last may have been the wrong one.
+        jumped_back = self._previous_ns is not None and (self._previous_ns - stamp_ns) / 1e9 > _MAX_JITTER_S
+        if outlier_ns > self._stamp_ns != 0:  # a real pause; zero only means that the camera had no clock yet
+            self._accept(outlier_ns)
+        else:
+            self._stamp_ns, self._stamped_at_s = outlier_ns, self.now_s
+        self._accept(stamp_ns)
+        if jumped_back:
+            self._first_frame = stamp_ns, _checksum(image)
+        return jumped_back
+
+    def _is_first_image(self, image: Image | None) -> bool:
+        return image is not None and self._first_frame is not None and _checksum(image) == self._first_frame[1]
+
+
+def _checksum(image: Image | None) -> int | None:
+    return None if image is None else zlib.crc32(image[::4, ::4].tobytes())

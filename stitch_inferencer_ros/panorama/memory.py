@@ -1,5 +1,6 @@
 """The tissue seen so far in one epoch."""
 
+from copy import copy
 from dataclasses import replace
 
 import cv2
@@ -8,7 +9,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import Rect, transform, translation
 from stitch_inferencer_ros.core.imaging import sampled
-from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages
+from stitch_inferencer_ros.panorama.ages import NEVER, REDUCTION, Ages, blocks, unknown
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation
 from stitch_inferencer_ros.panorama.field import Field
@@ -22,7 +23,10 @@ _REACH = 0.25  # how far beyond the frame its changes are carried, in shorter si
 
 
 class Memory:
-    """A sheet of pixels with their ages, addressed by map coordinates. Each frame touches only its own footprint."""
+    """A sheet of pixels with their ages, addressed by map coordinates. Each frame touches only its own footprint.
+
+    Each change computes its new arrays before it assigns any, so a failed allocation leaves the layers in step.
+    """
 
     def __init__(self, anchor: Anchor, pixels: Pixels, match_light: bool) -> None:
         self._anchor = anchor
@@ -44,10 +48,13 @@ class Memory:
 
     def make_room(self, frame_to_map: Matrix) -> None:
         """Move the sheet, if need be, so that this frame fits on it."""
-        if (old_to_new := self._anchor.reanchor(frame_to_map)) is not None:
+        anchor = copy(self._anchor)
+        if (old_to_new := anchor.reanchor(frame_to_map)) is not None:
             self._redraw(self._bounds, np.linalg.inv(old_to_new))
-        if move := self._anchor.scroll(frame_to_map):
+            self._anchor = copy(anchor)
+        if move := anchor.scroll(frame_to_map):
             self._scroll(*move)
+            self._anchor = anchor
 
     def move_with(self, flow: TissueFlow, image_to_map: Matrix) -> None:
         """Move the remembered tissue with the live tissue of a reduced frame."""
@@ -86,8 +93,9 @@ class Memory:
         in_frame = projected(np.linalg.inv(frame_to_sheet), self._deformation.tissue_at(stored_at))
         gain = np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
         mesh = Mesh(footprint.size, in_frame, gain)
-        self._ages.mark(footprint, sampled(tissue, mesh.every(REDUCTION), cv2.INTER_NEAREST), now_s)
+        seen = sampled(tissue, mesh.every(REDUCTION), cv2.INTER_NEAREST)
         blend(self._pixels, self._sheet[footprint.slices], image, tissue, mesh, seam_px)
+        self._ages.mark(footprint, seen, now_s)
 
     def render(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
         """The memory as an image of this size would show it; if `where` is given, at least there."""
@@ -102,10 +110,12 @@ class Memory:
         return self._seen_s(image_to_map, size) > NEVER
 
     def expire(self, now_s: float, max_age_s: float) -> None:
-        known = self._ages.extent
-        if self._ages.expire(now_s, max_age_s) and known:
+        if (seen_s := self._ages.unexpired(now_s, max_age_s)) is None:
+            return
+        if known := self._ages.extent:
             around = known.grown(REDUCTION) & self._bounds
-            self._pixels.erase(self._sheet[around.slices], self._ages.unknown(around))
+            self._pixels.erase(self._sheet[around.slices], unknown(seen_s, around))
+        self._ages.keep_only(seen_s)
 
     def _seen_s(self, image_to_map: Matrix, size: Size) -> Array:
         mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit=False)
@@ -129,21 +139,28 @@ class Memory:
         mesh = self._reading(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
         self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)
-        self._sheet[rect.slices] = redrawn
-        self._ages.blocks(rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
-        self._ages.measure_extent()
-        for field in self._light_fields():
-            field.values = field.at(self._deformation.stored_at(projected(new_to_old, field.nodes)))
+        seen_s = self._ages.seen_s.copy()
+        blocks(seen_s, rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
+        fields = {f: f.at(self._deformation.stored_at(projected(new_to_old, f.nodes))) for f in self._light_fields()}
+        self._assign(rect, redrawn, seen_s, fields)
         self._deformation.clear()
 
     def _scroll(self, x: int, y: int) -> None:
-        self._sheet[:] = _moved(self._sheet, self._pixels.blank(self._bounds.size), x, y)
-        seen_s = self._ages.seen_s
-        self._ages.replace(_moved(seen_s, np.full_like(seen_s, NEVER), x // REDUCTION, y // REDUCTION))
-        for field in (self._deformation.shift, *self._light_fields()):
-            field.values = _moved(field.values, np.zeros_like(field.values), x // CELL_PX, y // CELL_PX)
+        sheet = _moved(self._sheet, self._pixels.blank(self._bounds.size), x, y)
+        seen_s = _moved(self._ages.seen_s, np.full_like(self._ages.seen_s, NEVER), x // REDUCTION, y // REDUCTION)
+        fields = {
+            field: _moved(field.values, np.zeros_like(field.values), x // CELL_PX, y // CELL_PX)
+            for field in (self._deformation.shift, *self._light_fields())
+        }
+        self._assign(self._bounds, sheet, seen_s, fields)
         if self._deformation.region:
             self._deformation.region = self._deformation.region.moved(x, y)
+
+    def _assign(self, rect: Rect, pixels: Buffer, seen_s: Array, fields: dict[Field, Array]) -> None:
+        self._ages.replace(seen_s)  # first, as only this allocates
+        self._sheet[rect.slices] = pixels
+        for field, values in fields.items():
+            field.values = values
 
 
 def _on_block(edge: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
+from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, capped, size_of
 from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
 from stitch_inferencer_ros.core.imaging import eroded, reduced_mask
@@ -36,14 +37,14 @@ class Panorama:
         sheet = Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg)
         self._memory = Memory(sheet, pixels, config.match_light)
         self._flow_meter = FlowMeter()
-        self._finish_storing: Callable[[], None] = lambda: None
+        self._storing: Callable[[], None] | None = None  # waits for the latest frame to be stored
 
     def follow(self, frame_to_map: Matrix) -> bool:
         """Keep the frame upright on the canvas, and inside it. Returns whether that took re-anchoring."""
         self._finish_storing()
+        self._memory.make_room(frame_to_map)
         reanchored = self.canvas.reanchor(frame_to_map) is not None
         self.canvas.scroll(frame_to_map)
-        self._memory.make_room(frame_to_map)
         return reanchored
 
     def update(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config, store: bool) -> Rendering:
@@ -71,8 +72,8 @@ class Panorama:
             rendering = renderer.from_canvas(self.canvas, config.roi, settings.seam_px)
         if footprint:
             memory.expect(footprint)
-            self._finish_storing = self._background.start(
-                lambda: memory.store(kept_image, safe, frame_to_map, footprint, settings.seam_px, now_s)
+            self._storing = self._background.start(
+                lambda: retried(memory.store, kept_image, safe, frame_to_map, footprint, settings.seam_px, now_s)
             )
         return rendering
 
@@ -93,6 +94,12 @@ class Panorama:
         picture_to_map = np.linalg.inv(self.map_to_picture(max_side_px))
         size = capped(self._memory.extent.size, max_side_px)
         return self._pixels.download(self._memory.render(picture_to_map, size))
+
+    def _finish_storing(self) -> None:
+        """A store that failed is reported once."""
+        wait, self._storing = self._storing, None
+        if wait:
+            wait()
 
     def _flow(self, live: LiveFrame, small_to_map: Matrix) -> TissueFlow | None:
         width, height = size_of(live.small)

@@ -11,6 +11,7 @@ from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.feature_extractor import FeatureExtractor
 from stitch_inferencer_ros.alignment.locator import Fix, Locator
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Image, Mask, Size, about_equal
 from stitch_inferencer_ros.core.geometry import normalised, unknown_matrix
 from stitch_inferencer_ros.core.views import Placement, Status, View
@@ -42,9 +43,8 @@ class Stitcher:
         self.config = config
         self._extractor = FeatureExtractor(config)
         self._pixels = pixels_for(config)
-        self._background = BackgroundWorker(
-            threaded=isinstance(self._pixels, OpenCvPixels)
-        )  # a GPU queues its work by itself
+        # A GPU queues its work by itself.
+        self._background = BackgroundWorker(threaded=isinstance(self._pixels, OpenCvPixels))
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._blur_gate = BlurGate()
         self._epoch: _Epoch | None = None
@@ -65,38 +65,46 @@ class Stitcher:
         """Take the next frame. Returns a model's view of it, and the frame without its tools."""
         self._sequence += 1
         live = LiveFrame(image, mask)
-        if self._clock.advance(stamp_ns) or self._resolution_changed(live.size):
+        if self._resolution_changed(live.size):
             self.reset()
-        sharpness, sharp = self._blur_gate.judge(live, self.config.panorama)
-        features = self._extractor.describe(live.image, live.tissue)
-        status, fix = self._place(live, features, sharp)
+        if self._clock.advance(stamp_ns, image):
+            self._end_epoch()
+        sharpness, sharp = retried(self._blur_gate.judge, live, self.config.panorama)
+        features = retried(lambda: self._extractor.describe(live.image, live.tissue))
+        status, fix = retried(self._place, live, features, sharp)
 
         rendering = None
         if self._epoch and fix:
             panorama = self._epoch.panorama
-            if panorama.follow(fix.frame_to_map) and status is Status.TRACKING:
+            if retried(panorama.follow, fix.frame_to_map) and status is Status.TRACKING:
                 status = Status.REANCHORED
             if not sharp and status is not Status.STARTED:
                 status = Status.BLURRED
             if self.config.stitch:
                 store = status is not Status.BLURRED
-                rendering = panorama.update(live, fix.frame_to_map, self._clock.now_s, self.config, store)
+                rendering = retried(panorama.update, live, fix.frame_to_map, self._clock.now_s, self.config, store)
             self._background.start(partial(self._extractor.aligner.prepare_as_reference, features))
-        roi, frame_to_roi, age_s, tool_free = rendering or raw_rendering(live)
+        if rendering is None or self._clock.may_lag:  # the memory may then be far older than its ages say
+            rendering = retried(raw_rendering, live)
+        roi, frame_to_roi, age_s, tool_free = rendering
         view = View(self._placement(status, fix, live.size, sharpness), roi, frame_to_roi, age_s, mask)
         return view, tool_free if self.config.stitch else image
 
     def reset(self) -> None:
         """Forget the map: the next usable frame starts a new epoch."""
-        if self._epoch:
-            self._epoch_number += 1
-        self._epoch = None
-        self._extractor.reset()
+        self._end_epoch()
+        self._clock.reset()
 
     def panorama(self, reduced: bool = False) -> Image | None:
         """The stitched region, if any. Reduced, it is the picture that the latest `frame_to_panorama` leads into."""
         max_side_px = self.config.panorama.max_side_px if reduced else sys.maxsize
-        return self._epoch.panorama.picture(max_side_px) if self._epoch else None
+        return retried(self._epoch.panorama.picture, max_side_px) if self._epoch else None
+
+    def _end_epoch(self) -> None:
+        if self._epoch:
+            self._epoch_number += 1
+        self._epoch = None
+        self._extractor.reset()
 
     def _resolution_changed(self, size: Size) -> bool:
         return self._epoch is not None and not about_equal(size, self._epoch.frame_size)
@@ -104,7 +112,7 @@ class Stitcher:
     def _place(self, live: LiveFrame, features: Any, sharp: bool) -> tuple[Status, Fix | None]:
         epoch, now_s = self._epoch, self._clock.now_s
         if epoch is None:
-            return self._start(features, live.size) if live.tissue.any() else (Status.LOST, None)
+            return (Status.LOST, None) if live.is_blank else self._start(features, live.size)
 
         was_lost = epoch.lost_since_s is not None
         if fix := epoch.locator.locate(features, sharp, after_gap=was_lost):
@@ -117,9 +125,9 @@ class Stitcher:
         timeout_s = self.config.align.lost_timeout_s
         if not epoch.locator.is_confirmed:
             timeout_s = min(timeout_s, _FIRST_FRAME_TIMEOUT_S)
-        # A map is only traded for a frame that can start a better one, unless there is no patience at all.
+        # After the timeout, start a new map from the first alignable frame (from any frame if the timeout is 0).
         if now_s - epoch.lost_since_s >= timeout_s and (not timeout_s or self._extractor.aligner.can_align(features)):
-            self.reset()
+            self._end_epoch()
             return self._start(features, live.size)
         return Status.LOST, None
 

@@ -1,5 +1,6 @@
 """Runs any `Tracker` on a picture that holds still on the map."""
 
+import logging
 from collections import deque
 
 import cv2
@@ -43,7 +44,7 @@ class StabilisedTracker:
 
     def remove(self, target_id: int) -> None:
         self._stop()
-        del self._boxes[target_id]
+        self._boxes.pop(target_id, None)  # it is gone already if the tracker refused it
 
     def update(self, scene: Scene) -> list[Observations]:
         try:
@@ -57,7 +58,9 @@ class StabilisedTracker:
             else:
                 self._take([[]])
         except Exception:
-            self._waiting.clear()
+            if self._waiting and self._waiting[-1] is scene:
+                self._waiting.pop()
+            self._take([[]] * len(self._waiting))  # the earlier frames of a batch still get an answer
             self._followed = None
             raise
         return self._handed_over()
@@ -74,9 +77,27 @@ class StabilisedTracker:
             self._centre_on(towards)
         self._paint(latest)
         followed = [target_id for target_id, box in self._boxes.items() if self._on_picture(box)]
-        if followed:
-            self._tracker.start(self._picture.copy(), [self._boxes[target_id] for target_id in followed])
+        if followed and (error := self._try_start(followed)):
+            followed = self._drop_refused(followed)
+            if not followed or self._try_start(followed):
+                raise error
         self._followed = followed
+
+    def _try_start(self, target_ids: list[int]) -> Exception | None:
+        try:
+            self._tracker.start(self._picture.copy(), [self._boxes[target_id] for target_id in target_ids])
+        except Exception as error:
+            return error
+        return None
+
+    def _drop_refused(self, target_ids: list[int]) -> list[int]:
+        """Returns the targets that the tracker takes one by one. If it takes none, the fault is its own."""
+        refused = {target_id: error for target_id in target_ids if (error := self._try_start([target_id]))}
+        accepted = [target_id for target_id in target_ids if target_id not in refused]
+        for target_id, error in refused.items() if accepted else ():
+            logging.getLogger(__name__).warning("target %d is lost: the tracker refused it: %s", target_id, error)
+            del self._boxes[target_id]
+        return accepted
 
     def _stop(self) -> None:
         if self._waiting:

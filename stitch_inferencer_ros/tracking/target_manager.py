@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Size, about_equal
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE
@@ -20,11 +21,14 @@ from stitch_inferencer_ros.tracking.trackers import load_tracker
 
 _STABILISED_MARGIN = 0.25
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass
 class _Record:
     box: Box  # as given
     seen_s: float = 0.0
+    waiting: bool = False  # for the first frame that shows tissue
     followed: bool = False  # never again, once its map is gone
 
 
@@ -55,7 +59,7 @@ class TargetManager:
         return {"tracker": self._tracker.backend} if self._used_ids else {}
 
     def add(self, box: Box, view: View | None = None, target_id: int = 0) -> int:
-        """`box` is in the pixels of `view`: by default the latest, or the first to come. Returns the id."""
+        """`box` is in the pixels of `view`: by default the latest, or the first to show tissue. Returns the id."""
         view = view or self._latest
         check_box(box, view.placement.frame_size if view else None)
         if target_id in self._used_ids or target_id < 0:
@@ -70,7 +74,7 @@ class TargetManager:
             raise InputError("that frame is too old: it belongs to an earlier epoch")
 
         target_id = target_id or next(i for i in itertools.count(1) if i not in self._used_ids)
-        record = _Record(box)
+        record = _Record(box, waiting=view is None)
         if view:
             self._follow(target_id, record, view)
         self._used_ids.add(target_id)
@@ -97,35 +101,39 @@ class TargetManager:
 
     def update(self, view: View) -> list[FrameTargets]:
         """The frames whose targets are now known: this one, unless the tracker works in batches."""
-        if self._awaits_first_frame:
-            return [self._begin(view)]
         answers = []
         if self._latest and not self._on_one_map(view, self._latest):
             answers = self.flush()
             self.lose_all()
-        self._latest = view
+        started = self._start_waiting(view)
+        self._awaits_first_frame, self._latest = False, view
         if self._is_lost(view):
             return [*answers, *self.flush(), self._targets(Observations(view, {}))]
-        return answers + [self._targets(observations) for observations in self._tracker.update(self._scene(view))]
+        if started and len(started) == sum(record.followed for record in self._records.values()):
+            return [*answers, self._targets(Observations(view, started))]  # they are where they were given
+        return answers + [self._targets(found) for found in retried(self._tracker.update, self._scene(view))]
 
     def flush(self) -> list[FrameTargets]:
         return [self._targets(observations) for observations in self._tracker.flush()]
 
-    def _begin(self, view: View) -> FrameTargets:
-        for record in self._records.values():
-            check_box(record.box, view.placement.frame_size)
-        self._awaits_first_frame, self._latest = False, view
-        if not self._is_lost(view):
-            for target_id, record in self._records.items():
+    def _start_waiting(self, view: View) -> dict[int, Observation]:
+        """Start the targets that were given before any frame, if this one shows tissue."""
+        waiting = {target_id: record for target_id, record in self._records.items() if record.waiting}
+        if view.placement.status is Status.LOST:
+            if waiting and self._awaits_first_frame:
+                logger.warning("the first frame shows no tissue, so the targets start in the first one that does")
+            return {}
+        for target_id, record in waiting.items():
+            try:
+                check_box(record.box, view.placement.frame_size)
                 self._follow(target_id, record, view)
-        elif self._records:
-            logging.getLogger(__name__).warning("The first frame shows no tissue, so the targets given in it are lost.")
-        return self._targets(
-            Observations(view, {i: Observation(r.box, True) for i, r in self._records.items() if r.followed})
-        )
+            except InputError as error:
+                logger.warning("target %d is lost: %s", target_id, error)
+            record.waiting = False
+        return {target_id: Observation(record.box, True) for target_id, record in waiting.items() if record.followed}
 
     def _follow(self, target_id: int, record: _Record, view: View) -> None:
-        self._tracker.add(target_id, record.box, self._scene(view))
+        retried(self._tracker.add, target_id, record.box, self._scene(view))
         record.followed, record.seen_s = True, view.placement.time_s
 
     def _targets(self, observations: Observations) -> FrameTargets:

@@ -71,8 +71,9 @@ class TissueTracker:
         step_px = max(_step_px(scene), min(box.width, box.height) / (2 * _TEMPLATE_RADIUS))
         plane_to_frame = translation(box.x, box.y) @ np.diag([step_px, step_px, 1])
         plane_to_map = scene.frame_to_map @ plane_to_frame
-        track = self._tracks[target_id] = _Track(plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px))
+        track = _Track(plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px))
         _follow(track, _patches(scene, [plane_to_map])[0])
+        self._tracks[target_id] = track
 
     def remove(self, target_id: int) -> None:
         del self._tracks[target_id]

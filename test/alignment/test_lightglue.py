@@ -2,6 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
+pytest.importorskip("torch")
+
 from stitch_inferencer_ros.alignment.lightglue import LightGlueAligner
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError

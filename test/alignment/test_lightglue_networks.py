@@ -2,9 +2,12 @@
 
 import cv2
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
+
+pytest.importorskip("torch")
+
+import onnx
 
 from stitch_inferencer_ros.alignment.aliked import StaticAliked, load_aliked
 from stitch_inferencer_ros.alignment.lightglue_matcher import Detector

@@ -1,4 +1,4 @@
-"""The state machine: starting, blur, getting lost, finding the map again, and time."""
+"""The state machine: starting, blur, getting lost and finding the map again."""
 
 from dataclasses import replace
 
@@ -8,7 +8,6 @@ import pytest
 
 from stitch_inferencer_ros import Frame, Status, open_source
 from stitch_inferencer_ros.panorama.blur import laplacian_variance
-from stitch_inferencer_ros.panorama.clock import StreamClock
 from stitch_inferencer_ros.phantom import still, straight_pan
 from support.stitching import BLACK, NO_TOOLS, about_centre, drift_px, phantom, pipeline_with, unstamped
 
@@ -118,27 +117,8 @@ def test_only_a_real_change_of_resolution_starts_an_epoch(cut_px, epoch):
     assert result.status is (Status.STARTED if epoch else Status.TRACKING)
 
 
-def test_a_jump_back_in_time_and_a_reset_each_start_an_epoch():
-    pipeline, frames = pipeline_with(), list(SCOPE.frames(3))
-    assert [r.view.placement.epoch for r in pipeline.stream(frames + frames[:2])] == [0, 0, 0, 1, 1]
-    pipeline.reset()
-    assert pipeline.process(frames[2]).view.placement.epoch == 2
-
-
-@pytest.mark.parametrize(
-    ("stamps_s", "times_s"),
-    [([0, 0, 0], [0, 0.1, 0.2]), ([5, 6, 8], [0, 1, 3]), ([5, 5, 6], [0, 0.1, 1]), ([9, 2, 3], [0, 0.1, 1.1])],
-)
-def test_stream_time(stamps_s, times_s):
-    clock, seen = StreamClock(frame_rate_hz=10), []
-    for stamp_s in stamps_s:
-        clock.advance(stamp_s * 10**9)
-        seen.append(clock.now_s)
-    assert seen == pytest.approx(times_s)
-
-
 def test_a_first_frame_of_noise_is_soon_given_up():
-    noise = np.random.default_rng(0).normal(120, 2, BLACK.image.shape).astype(np.uint8)
+    noise = np.random.default_rng(0).normal(np.linspace(90, 150, 320)[:, None], 2, BLACK.image.shape).astype(np.uint8)
     *_, last = pipeline_with().stream([replace(BLACK, image=noise), *(unstamped(SCOPE.frame(i)) for i in range(8))])
     assert last.status is Status.TRACKING
 

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+pytest.importorskip("torch")
+
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import TISSUE, TOOL
 from stitch_inferencer_ros.panorama.background import BackgroundWorker

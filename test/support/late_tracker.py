@@ -16,3 +16,10 @@ class LateTracker(Tracker):
     def flush(self):
         answers, self.waiting = [self.boxes] * self.waiting, 0
         return answers
+
+
+class BoxesOnly(LateTracker):
+    def start(self, image, boxes):
+        if not all(box.width for box in boxes):
+            raise ValueError("a box needs a size")
+        super().start(image, boxes)

@@ -161,3 +161,38 @@ def test_no_target_is_added_to_a_map_that_was_reset():
     pipeline.reset()
     with pytest.raises(InputError, match="no frame has come"):
         pipeline.add_target(99, 99)
+
+
+@pytest.mark.parametrize("tracker", ["tissue", LATE])
+@pytest.mark.parametrize("bad", [(900, 90), (5, 5, 999, 2)])
+def test_a_bad_target_given_before_the_first_frame_is_lost_alone(bad, tracker, caplog):
+    scope = phantom(straight_pan(3))
+    results = tracked(scope.frames(4), {"tracking.tracker": tracker}, [bad, POINTS[0]])
+    assert [[target.state for target in result.targets] for result in results] == [[LOST, VISIBLE]] * 4
+    assert errors_px(results, scope, POINTS[:1] * 2)[:, 1].max() < 0.5
+    (message,) = caplog.messages
+    assert "target 1 is lost" in message
+    assert "the frame of 320 x 240" in message
+
+
+def test_a_target_that_the_tracker_refuses_is_lost_alone(caplog):
+    scope, pipeline = phantom(straight_pan(3)), pipeline_with({"tracking.tracker": "support.late_tracker:BoxesOnly"})
+    point = pipeline.add_target(100, 80)
+    pipeline.add_target(*POINTS[0], 20, 20)
+    results = list(pipeline.stream(scope.frames(4)))
+    assert [target.state for target in results[-1].targets] == [LOST, VISIBLE]
+    assert errors_px(results, scope, POINTS[:1] * 2)[:, 1].max() < 0.5
+    assert caplog.messages == ["target 1 is lost: the tracker refused it: a box needs a size"]
+    pipeline.remove_target(point)
+
+
+@pytest.mark.parametrize(
+    ("grey", "settings"),
+    [(0, {}), (16, {"mask.border": "none"}), (128, {}), (0, {"stitch": False}), (0, {"tracking.tracker": LATE})],
+)
+def test_targets_wait_for_the_first_frame_that_shows_tissue(grey, settings):
+    scope, noise = phantom(straight_pan(3)), np.random.default_rng(0).integers(0, 6, BLACK.image.shape, np.uint8)
+    blank = replace(BLACK, image=noise + np.uint8(grey))
+    results = tracked([blank] * 2 + [unstamped(scope.frame(index)) for index in range(4)], settings)
+    assert [{target.state for target in result.targets} for result in results] == [{LOST}] * 2 + [{VISIBLE}] * 4
+    assert errors_px(results[2:], scope).max() < 1
