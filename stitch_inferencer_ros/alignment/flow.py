@@ -63,7 +63,7 @@ class TexturedFrame:
         return cv2.blur(cv2.absdiff(self.texture, np.full_like(self.texture, NEUTRAL)), _WINDOW)[y, x]
 
     @cached_property
-    def landmarks(self) -> tuple[Points, Array | None]:
+    def sift_features(self) -> tuple[Points, Array | None]:
         """SIFT positions in frame pixels and their descriptors. Slow, so only a search asks for them."""
         keypoints, descriptors = cv2.SIFT.create(500, contrastThreshold=0.02).detectAndCompute(self.texture, self.clear)
         return self.to_frame(np.reshape([keypoint.pt for keypoint in keypoints], (-1, 2))), descriptors
@@ -101,7 +101,7 @@ class FlowAligner:
 
     def search(self, current: TexturedFrame, reference: TexturedFrame) -> Alignment | None:
         """Landmarks propose a place, and the flow of other points has to confirm it."""
-        guess = _guess_from_landmarks(current, reference)
+        guess = _guess_from_sift(current, reference)
         confirmed = None if guess is None else self._follow(current, reference, guess, min_agreement=0.4)
         if confirmed is None or confirmed.inliers < 2 * MIN_INLIERS:
             return None
@@ -142,8 +142,8 @@ def _equally_sharp(*frames: TexturedFrame) -> bool:
     return min(sharpness) > 0.7 * max(sharpness)
 
 
-def _guess_from_landmarks(current: TexturedFrame, reference: TexturedFrame) -> Matrix | None:
-    (points, descriptors), (known_points, known_descriptors) = current.landmarks, reference.landmarks
+def _guess_from_sift(current: TexturedFrame, reference: TexturedFrame) -> Matrix | None:
+    (points, descriptors), (known_points, known_descriptors) = current.sift_features, reference.sift_features
     if descriptors is None or known_descriptors is None or len(known_points) < 2:
         return None
     nearest = cv2.BFMatcher(cv2.NORM_L2).knnMatch(descriptors, known_descriptors, k=2)

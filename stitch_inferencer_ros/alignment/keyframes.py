@@ -10,7 +10,7 @@ from stitch_inferencer_ros.core.geometry import corners_of, normalised
 
 # A keyframe serves a frame whose corners lie within this share of the frame's shorter side from its own.
 _REACH = 0.45
-_REST_FRAMES = 30
+_SUSPENSION_FRAMES = 30
 
 
 @dataclass(eq=False)
@@ -18,7 +18,7 @@ class Keyframe:
     features: Any
     frame_to_map: Matrix
     used_at: int = 0
-    rests_until: int = 0
+    suspended_until: int = 0
 
 
 class Keyframes:
@@ -38,14 +38,14 @@ class Keyframes:
             # The first one defines the map, so it goes last.
             self._keyframes.remove(min(self._keyframes[1:] or self._keyframes, key=lambda k: k.used_at))
 
-    def serving(self, frame_to_map: Matrix, now: int) -> Keyframe | None:
+    def select(self, frame_to_map: Matrix, now: int) -> Keyframe | None:
         """The oldest keyframe in reach: it has drifted least."""
         in_reach = zip(self._keyframes, self._distances(frame_to_map) < _REACH, strict=True)
-        return next((keyframe for keyframe, near in in_reach if near and keyframe.rests_until <= now), None)
+        return next((keyframe for keyframe, near in in_reach if near and keyframe.suspended_until <= now), None)
 
-    def rest(self, keyframe: Keyframe, now: int) -> None:
+    def suspend(self, keyframe: Keyframe, now: int) -> None:
         """Pass over a keyframe that failed, for longer the longer it has been of no use."""
-        keyframe.rests_until = now + max(_REST_FRAMES, (now - keyframe.used_at) // 4)
+        keyframe.suspended_until = now + max(_SUSPENSION_FRAMES, (now - keyframe.used_at) // 4)
 
     def nearest_first(self, frame_to_map: Matrix) -> list[Keyframe]:
         return [self._keyframes[index] for index in np.argsort(self._distances(frame_to_map), kind="stable")]

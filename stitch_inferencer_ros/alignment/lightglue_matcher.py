@@ -58,7 +58,7 @@ class KeypointMatcher:
         self._detect = StaticNetwork("ALIKED", detector, runtime)
         self._stages = [StaticNetwork("LightGlue", stage.eval(), runtime) for stage in split_into_stages(glue, dtype)]
         self._min_confidence = glue.conf.filter_threshold
-        self._sure_enough = glue.conf.depth_confidence
+        self._stop_confidence = glue.conf.depth_confidence
         self._row_counts = _row_counts(max_keypoints, device, runtime)
         self._stream = DeviceStream(device)
         self._started: tuple[Tensor, Callable[[], list[Array]], Tensor] | None = None
@@ -94,12 +94,12 @@ class KeypointMatcher:
             carried: list[Tensor] = []
             for stage in self._stages:
                 tokens, *answer = stage(tables, *carried)
-                partners, confidence, sure_share = self._stream.download(*answer)
-                if sure_share[0] > self._sure_enough:
+                matches, confidence, confident_share = self._stream.download(*answer)
+                if confident_share[0] > self._stop_confidence:
                     break
                 carried = [tokens]
         kept = np.flatnonzero(confidence > self._min_confidence)
-        return Matches(source.points[kept], target.points[partners[kept]], confidence[kept].astype(float))
+        return Matches(source.points[kept], target.points[matches[kept]], confidence[kept].astype(float))
 
     def _start_detecting(self, image: Image) -> tuple[Callable[[], list[Array]], Tensor]:
         pixels = self._stream.upload_frame(image)

@@ -53,9 +53,9 @@ class MatchStage(nn.Module):
         self.encode_position = glue.posenc  # stays in 32 bits
         self.layers: Any = glue.transformers[first_layer : last + 1].to(dtype)
         self.assignment: Any = glue.log_assignment[last].to(dtype)
-        sureness: Any = glue.token_confidence
-        self.sureness = sureness[last].token.to(dtype) if last < len(sureness) else None
-        self.min_sureness = glue.confidence_threshold(last)
+        heads: Any = glue.token_confidence
+        self.token_confidence = heads[last].token.to(dtype) if last < len(heads) else None
+        self.min_token_confidence = glue.confidence_threshold(last)
 
     def forward(self, tables: Tensor, tokens: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Takes two keypoint tables, 2 x N x 131, and the tokens of the stage before.
@@ -71,9 +71,13 @@ class MatchStage(nn.Module):
         for layer in self.layers:
             x = _cross_attend(layer.cross_attn, layer.self_attn(x, encoding, attention_bias), attention_bias)
         assert x is not None
-        partners, confidence = self._assign(x, bias)
-        sure = present * (self.sureness(x)[..., 0] >= self.min_sureness) if self.sureness else present
-        return x, partners, confidence, (sure.sum() / present.sum())[None]
+        matches, confidence = self._assign(x, bias)
+        confident = (
+            present * (self.token_confidence(x)[..., 0] >= self.min_token_confidence)
+            if self.token_confidence
+            else present
+        )
+        return x, matches, confidence, (confident.sum() / present.sum())[None]
 
     def _assign(self, x: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         projected = self.assignment.final_proj(x).float() / x.shape[-1] ** 0.25
@@ -81,10 +85,10 @@ class MatchStage(nn.Module):
         matchable = functional.logsigmoid(self.assignment.matchability(x).float())
         by_column = similarity.T.contiguous().log_softmax(1).T  # a softmax across rows is slow on a GPU
         scores = similarity.log_softmax(1) + by_column + matchable[0] + matchable[1].T
-        best, partners = scores.max(1)
+        best, matches = scores.max(1)
         chosen_by = scores.argmax(0)
-        mutual = chosen_by[partners] == torch.arange(len(partners), device=x.device)
-        return partners, best.exp() * mutual
+        mutual = chosen_by[matches] == torch.arange(len(matches), device=x.device)
+        return matches, best.exp() * mutual
 
 
 def _cross_attend(block: CrossBlock, x: Tensor, bias: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ class Locator:
         return list(dict.fromkeys([keyframes[0], self._previous, *turn]))
 
     def _without_drift(self, features: Any, frame_to_map: Matrix, sharp: bool) -> Matrix:
-        keyframe = self._keyframes.serving(frame_to_map, self._now)
+        keyframe = self._keyframes.select(frame_to_map, self._now)
         if keyframe is None:
             if sharp:
                 self._keyframes.add(features, frame_to_map, self._now)
@@ -80,7 +80,7 @@ class Locator:
         guess = np.linalg.inv(keyframe.frame_to_map) @ frame_to_map
         found = self._aligner.align(features, keyframe.features, guess)
         if found is None:
-            self._keyframes.rest(keyframe, self._now)
+            self._keyframes.suspend(keyframe, self._now)
             return frame_to_map
         keyframe.used_at = self._now
         correction = normalised(np.linalg.inv(guess) @ found.current_to_reference)

@@ -36,14 +36,14 @@ class Ages:
         self._bounds = Rect.of(size)
         self._oldest_s = np.inf
         self.extent: Rect | None = None  # around all that is known
-        self.foreseen: Rect | None = None  # the extent, as it was expected before the last marks were made
+        self.expected_extent: Rect | None = None  # the extent, as it was expected before the last marks were made
 
     def seen_at(self, positions: Points) -> Array:
         in_blocks = (positions + 0.5) / REDUCTION - 0.5
         return sampled(self.seen_s, in_blocks, cv2.INTER_NEAREST, borderValue=NEVER)
 
-    def foresee(self, rect: Rect) -> None:
-        self.foreseen = rect | (self.extent or rect)
+    def expect(self, rect: Rect) -> None:
+        self.expected_extent = rect | (self.extent or rect)
 
     def mark(self, rect: Rect, seen: Mask, now_s: float) -> None:
         """`seen` has a value for each block of `rect`, which starts on a block."""
@@ -53,7 +53,7 @@ class Ages:
             self.extent = marked | (self.extent or marked)
 
     def replace(self, seen_s: Array) -> None:
-        self.foreseen = self.extent = self._around((seen_s > NEVER).view(np.uint8), self._bounds)
+        self.expected_extent = self.extent = self._around((seen_s > NEVER).view(np.uint8), self._bounds)
         self.seen_s = seen_s
 
     def unexpired(self, now_s: float, max_age_s: float) -> Array | None:

@@ -44,7 +44,7 @@ class Memory:
     @property
     def extent(self) -> Rect | None:
         """The part of the sheet that holds anything, or is about to. It can be read while a frame is being stored."""
-        return self._ages.foreseen
+        return self._ages.expected_extent
 
     def make_room(self, frame_to_map: Matrix) -> None:
         """Move the sheet, if need be, so that this frame fits on it."""
@@ -81,7 +81,7 @@ class Memory:
         return None if footprint.empty else footprint
 
     def expect(self, footprint: Rect) -> None:
-        self._ages.foresee(footprint)
+        self._ages.expect(footprint)
 
     def store(
         self, image: Image, tissue: Mask, frame_to_map: Matrix, footprint: Rect, seam_px: int, now_s: float
@@ -99,14 +99,14 @@ class Memory:
 
     def render(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
         """The memory as an image of this size would show it; if `where` is given, at least there."""
-        mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit)
+        mesh = self._sampling_mesh(self.map_to_sheet @ image_to_map, size, relit)
         return self._pixels.sample(self._sheet, mesh if where is None else replace(mesh, needed=cells_touching(where)))
 
     def age_s(self, image_to_map: Matrix, size: Size, now_s: float) -> Array:
         seen_s = self._seen_s(image_to_map, size)
         return np.where(seen_s > NEVER, now_s - seen_s, np.inf).astype(np.float32)
 
-    def knows(self, image_to_map: Matrix, size: Size) -> Array:
+    def is_known(self, image_to_map: Matrix, size: Size) -> Array:
         return self._seen_s(image_to_map, size) > NEVER
 
     def expire(self, now_s: float, max_age_s: float) -> None:
@@ -118,10 +118,10 @@ class Memory:
         self._ages.keep_only(seen_s)
 
     def _seen_s(self, image_to_map: Matrix, size: Size) -> Array:
-        mesh = self._reading(self.map_to_sheet @ image_to_map, size, relit=False)
+        mesh = self._sampling_mesh(self.map_to_sheet @ image_to_map, size, relit=False)
         return self._ages.seen_at(upsampled(mesh.positions, size))
 
-    def _reading(self, image_to_sheet: Matrix, size: Size, relit: bool) -> Mesh:
+    def _sampling_mesh(self, image_to_sheet: Matrix, size: Size, relit: bool) -> Mesh:
         stored_at = self._deformation.stored_at(projected(image_to_sheet, nodes(size)))
         gain = np.exp(self._lighting.log_gain.at(stored_at)) if relit and self._lighting else None
         return Mesh(size, stored_at, gain)
@@ -136,7 +136,7 @@ class Memory:
 
     def _redraw(self, rect: Rect, new_to_old: Matrix) -> None:
         """Resample a part of the sheet, and work the deformation into it."""
-        mesh = self._reading(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
+        mesh = self._sampling_mesh(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
         self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)
         seen_s = self._ages.seen_s.copy()

@@ -116,7 +116,7 @@ class RoiRenderer:
         """One value per `_STEP_PX` pixels of an image."""
         cells = (-(-size[0] // _STEP_PX), -(-size[1] // _STEP_PX))
         frame_to_cells = resizing((_STEP_PX, _STEP_PX), (1, 1)) @ frame_to_image
-        remembered = self.memory.knows(self.frame_to_map @ np.linalg.inv(frame_to_cells), cells)
+        remembered = self.memory.is_known(self.frame_to_map @ np.linalg.inv(frame_to_cells), cells)
         return remembered | self._live(frame_to_cells, cells)
 
     def _age_s(self, frame_to_roi: Matrix, size: Size) -> Array:

@@ -54,21 +54,21 @@ class StabilisedTracker:
             self._waiting.append(scene)
             if self._followed:
                 self._paint(scene)
-                self._take(self._tracker.update(self._picture.copy()))
+                self._record(self._tracker.update(self._picture.copy()))
             else:
-                self._take([[]])
+                self._record([[]])
         except Exception:
             if self._waiting and self._waiting[-1] is scene:
                 self._waiting.pop()
-            self._take([[]] * len(self._waiting))  # the earlier frames of a batch still get an answer
+            self._record([[]] * len(self._waiting))  # the earlier frames of a batch still get an answer
             self._followed = None
             raise
-        return self._handed_over()
+        return self._pop_answers()
 
     def flush(self) -> list[Observations]:
         if self._waiting:
             self._stop()
-        return self._handed_over()
+        return self._pop_answers()
 
     def _start(self, latest: Scene, towards: Scene) -> None:
         """Start on the latest frame, since that is where the boxes were found."""
@@ -101,8 +101,8 @@ class StabilisedTracker:
 
     def _stop(self) -> None:
         if self._waiting:
-            self._take(self._tracker.flush())
-            self._take([[]] * len(self._waiting))
+            self._record(self._tracker.flush())
+            self._record([[]] * len(self._waiting))
         self._followed = None
 
     def _must_move(self, scene: Scene) -> bool:
@@ -132,7 +132,7 @@ class StabilisedTracker:
         else:
             self._picture = warped
 
-    def _take(self, answers: list[Tracks]) -> None:
+    def _record(self, answers: list[Tracks]) -> None:
         for tracks in answers:
             scene = self._waiting.popleft()
             pairs = zip(self._followed or [], tracks, strict=False)
@@ -142,7 +142,7 @@ class StabilisedTracker:
             by_id = {i: Observation(moved_box(picture_to_frame, box), i in found) for i, box in self._boxes.items()}
             self._answers.append(Observations(scene.view, by_id))
 
-    def _handed_over(self) -> list[Observations]:
+    def _pop_answers(self) -> list[Observations]:
         answers, self._answers = self._answers, []
         return answers
 
