@@ -23,7 +23,7 @@ from stitch_inferencer_ros.tracking.target_manager import TargetManager
 
 
 class Pipeline:
-    """Give it one camera's frames, in order."""
+    """Masks, stitches, segments and tracks one camera's frames, which must come in order."""
 
     def __init__(self, config: Config | None = None, *, masks_given: bool = False) -> None:
         """With `masks_given`, every frame brings its tool mask, and no mask network is loaded."""
@@ -97,7 +97,7 @@ class Pipeline:
 
     @property
     def backends(self) -> dict[str, str]:
-        """What really runs each part, and on which device."""
+        """The back end and device in use, for each part."""
         stages = (self._masker, self._stitcher, self._segmenter, self._target_manager)
         return {part: backend for stage in stages if stage for part, backend in stage.backends.items()}
 

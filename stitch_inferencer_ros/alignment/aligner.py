@@ -23,10 +23,10 @@ class Aligner(Protocol[Features]):
         """Start whatever needs no mask, so that it can run beside the mask networks. Calling it is optional."""
 
     def describe(self, image: Image, tissue: Mask) -> Features:
-        """What is kept of a frame to align it. Only pixels where `tissue` is non-zero may count."""
+        """Extract a frame's features. Only pixels where `tissue` is non-zero may count."""
 
     def prepare_as_reference(self, features: Features) -> None:
-        """Do now what the next frame would wait for. Calling it is optional, and safe from another thread."""
+        """Precompute what aligning to this frame needs. Calling it is optional, and safe from another thread."""
 
     def can_align(self, features: Features) -> bool:
         """Whether the frame shows enough to be aligned at all."""
@@ -35,4 +35,4 @@ class Aligner(Protocol[Features]):
         """None if the frames cannot be aligned. `guess` is about where `current_to_reference` is expected."""
 
     def search(self, current: Features, reference: Features) -> Alignment | None:
-        """Like `align`, for frames that may be far apart or unrelated: a wrong answer is worse than none."""
+        """Like `align`, for frames that may be far apart or unrelated. It takes no guess, and verifies strictly."""

@@ -9,7 +9,7 @@ RANK_TOLERANCE = 1e-9
 
 
 def weighted_dlt(source: Points, target: Points, weights: Array) -> Matrix | None:
-    """`source_to_target`, or None where the matches do not determine an invertible one, as when they lie in a line."""
+    """`source_to_target` from two N x 2 sets of points and N weights. None if it is degenerate, as on a line."""
     if len(source) < MIN_MATCHES:
         return None
     source_to_unit, a = _normalised(source, weights)

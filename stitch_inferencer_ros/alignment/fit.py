@@ -20,10 +20,10 @@ _SIGNIFICANT = 20  # chi-squared; generous, since the errors of neighbouring poi
 
 
 def fit_homography(current: Points, reference: Points, size: Size, tolerance_px: float) -> Alignment | None:
-    """None unless enough well-spread pairs agree on a motion that a camera can make.
+    """Fit two N x 2 sets of frame pixels. None unless enough well-spread pairs agree on a plausible camera motion.
 
-    A plain homography bends to deforming tissue and soon tears a panorama apart. This one starts from a similarity,
-    and leaves it only as far as the pairs agree on it: all the way where the scene is rigid.
+    A plain homography bends to deforming tissue and soon tears a panorama apart. This one is regularised towards
+    a similarity, more strongly the larger the residuals are, so a rigid scene still gets the full homography.
     """
     if len(current) < MIN_INLIERS:
         return None
@@ -50,7 +50,7 @@ def fit_homography(current: Points, reference: Points, size: Size, tolerance_px:
 
 
 def _refine(homography: Matrix, source: Points, target: Points, tolerance: float) -> Matrix:
-    """Reweighted least squares, with a prior against distortion that counts for more the worse the pairs agree."""
+    """Reweighted least squares, with a prior against distortion whose weight grows with the residuals."""
     (x, y), (u, v) = source.T, target.T
     zero, one = np.zeros_like(x), np.ones_like(x)
     rows = np.hstack([[x, y, one, zero, zero, zero, -u * x, -u * y], [zero, zero, zero, x, y, one, -v * x, -v * y]])

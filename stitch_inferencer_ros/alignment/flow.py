@@ -100,7 +100,7 @@ class FlowAligner:
         return self._follow(current.coarse, reference.coarse, guess, min_agreement=0.4)
 
     def search(self, current: TexturedFrame, reference: TexturedFrame) -> Alignment | None:
-        """Landmarks propose a place, and the flow of other points has to confirm it."""
+        """SIFT matches give a first alignment, and optical flow verifies it."""
         guess = _guess_from_sift(current, reference)
         confirmed = None if guess is None else self._follow(current, reference, guess, min_agreement=0.4)
         if confirmed is None or confirmed.inliers < 2 * MIN_INLIERS:

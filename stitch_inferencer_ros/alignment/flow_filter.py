@@ -1,4 +1,4 @@
-"""The paper's filter against keypoints on whatever moves by itself."""
+"""The paper's flow filter, which keeps keypoints off whatever moves differently from the rest of the tissue."""
 
 from typing import Protocol
 
@@ -38,7 +38,7 @@ class DisFlow:
 
 
 class FlowFilter:
-    """Give it consecutive frames."""
+    """Call it on consecutive frames: it keeps the previous one."""
 
     def __init__(self, config: Config) -> None:
         self._flow = _load_flow_source(config)

@@ -8,7 +8,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Matrix, Size
 from stitch_inferencer_ros.core.geometry import corners_of, normalised
 
-# A keyframe serves a frame whose corners lie within this share of the frame's shorter side from its own.
+# A keyframe is in reach of a frame whose corners lie within this share of the frame's shorter side from its own.
 _REACH = 0.45
 _SUSPENSION_FRAMES = 30
 
@@ -44,7 +44,7 @@ class Keyframes:
         return next((keyframe for keyframe, near in in_reach if near and keyframe.suspended_until <= now), None)
 
     def suspend(self, keyframe: Keyframe, now: int) -> None:
-        """Pass over a keyframe that failed, for longer the longer it has been of no use."""
+        """Skip a keyframe that failed to align. The pause grows with the time since it last did."""
         keyframe.suspended_until = now + max(_SUSPENSION_FRAMES, (now - keyframe.used_at) // 4)
 
     def nearest_first(self, frame_to_map: Matrix) -> list[Keyframe]:

@@ -31,7 +31,7 @@ class LightGlueAligner:
         from stitch_inferencer_ros.alignment.lightglue_matcher import KeypointMatcher
 
         self._matcher = KeypointMatcher(config.align.max_keypoints, device, config.runtime)
-        # The paper trusts every match. A map that is kept through bad frames cannot afford to.
+        # The paper uses every match unverified. With keyframes, one wrong fit would stay in the map.
         self._verify_always = config.align.max_keyframes > 0
         self.backends = {"aligner": f"ALIKED and LightGlue, {self._matcher.backend}"}
 
@@ -42,7 +42,7 @@ class LightGlueAligner:
         return self._matcher.find(image, tissue)
 
     def prepare_as_reference(self, features: "Keypoints") -> None:
-        """Keypoints serve either way."""
+        """There is nothing to precompute."""
 
     def can_align(self, features: "Keypoints") -> bool:
         return len(features.points) >= (MIN_INLIERS if self._verify_always else MIN_MATCHES)
@@ -89,7 +89,7 @@ def _spread_out(points: Points, keypoints: "Keypoints") -> bool:
 
 
 def _measured(matrix: Matrix, matches: "Matches", tolerance_px: float) -> Alignment:
-    """A fit that no match supports still counts in the paper; its residual is then taken over all of them."""
+    """The paper accepts a fit without inliers; its residual is then taken over all matches."""
     errors_px = np.hypot(*(transform(matrix, matches.source) - matches.target).T)
     inliers_px = errors_px[errors_px < tolerance_px]
     residual_px = np.sqrt(np.mean(np.square(inliers_px if len(inliers_px) else errors_px)))

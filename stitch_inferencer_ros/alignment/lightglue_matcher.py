@@ -26,16 +26,16 @@ GRAPH_SIZES = 8  # a CUDA graph is recorded for this many numbers of keypoints, 
 
 @dataclass(frozen=True, eq=False)
 class Keypoints:
-    points: Points
+    points: Points  # N x 2, in frame pixels
     table: Tensor  # on the device: a row for each point, then padding
     frame_size: Size
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    source: Points
-    target: Points
-    confidence: Array
+    source: Points  # N x 2, in frame pixels
+    target: Points  # N x 2
+    confidence: Array  # N, from 0 to 1
 
 
 class Detector(nn.Module):
@@ -109,7 +109,7 @@ class KeypointMatcher:
         return self._started[1:]
 
     def _prepare_stages(self) -> None:
-        """Now, so that no frame has to wait for it."""
+        """Record the graphs or build the engines for every table length, so that no frame waits for that."""
         with self._stream.active():
             for rows in self._row_counts:
                 tables = torch.ones(2, rows, TABLE_WIDTH, device=self._stream.device)

@@ -1,6 +1,6 @@
 """Kornia's LightGlue, cut into stages with fixed shapes.
 
-LightGlue stops early when it is sure. A fixed graph cannot, so each stage says how sure it is, and the caller decides.
+LightGlue stops early when it is confident. A fixed graph cannot, so each stage returns that confidence to the caller.
 """
 
 import re
@@ -25,6 +25,7 @@ TABLE_WIDTH = 3 + DESCRIPTOR_LENGTH
 
 
 def keypoint_table(points: Tensor, descriptors: Tensor, width: int, height: int) -> Tensor:
+    """From N x 2 pixels and N x 128 descriptors to N x 131. Positions run from -1 to 1 along the longer side."""
     x, y = points[:, :1] - width / 2, points[:, 1:] - height / 2
     half_side = max(width, height) / 2
     return torch.cat([x / half_side, y / half_side, torch.ones_like(x), descriptors], dim=1)
@@ -60,8 +61,8 @@ class MatchStage(nn.Module):
     def forward(self, tables: Tensor, tokens: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Takes two keypoint tables, 2 x N x 131, and the tokens of the stage before.
 
-        Returns its own tokens; for each row of the first table, its partner's row and the confidence in that, which is
-        0 unless they chose each other; and the share of keypoints that further layers would not change.
+        Returns its own tokens; for each row of the first table, its match's row and the confidence in that, which is
+        0 unless the match is mutual; and the share of keypoints that further layers would not change.
         """
         present = tables[..., PRESENT]
         bias = (1 - present) * IGNORED

@@ -10,7 +10,7 @@ from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
 from stitch_inferencer_ros.core.arrays import Matrix, Size
 from stitch_inferencer_ros.core.geometry import corners_of, normalised, transform
 
-# Drift is taken back by at most this share of the frame's longer side at a time, so that the map never jumps.
+# Drift is corrected by at most this share of the frame's longer side at a time, so that the map never jumps.
 _MAX_CORRECTION = 0.004
 _KEYFRAME_INTERVAL = 4  # so few frames drift by hundredths of a pixel
 _SEARCHES_PER_FRAME = 4
@@ -19,7 +19,7 @@ _SEARCHES_PER_FRAME = 4
 @dataclass(frozen=True, eq=False)
 class Fix:
     frame_to_map: Matrix
-    alignment: Alignment  # the evidence for it
+    alignment: Alignment  # the fit that it came from
 
 
 class Locator:

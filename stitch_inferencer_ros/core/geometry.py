@@ -10,16 +10,18 @@ from stitch_inferencer_ros.core.arrays import Matrix, Points, Size
 
 
 def translation(x: float, y: float) -> Matrix:
+    """Adds (x, y) to a point."""
     return np.array([[1.0, 0, x], [0, 1, y], [0, 0, 1]])
 
 
 def resizing(source: Size, target: Size) -> Matrix:
-    """Where a pixel goes when its image is resized: the outer edges meet, not the first pixels' centres."""
+    """`source_to_target` for `cv2.resize`: the images' outer edges coincide, not their first pixels' centres."""
     x, y = target[0] / source[0], target[1] / source[1]
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 def unknown_matrix() -> Matrix:
+    """All NaN, as for a lost frame."""
     return np.full((3, 3), np.nan)
 
 
@@ -31,21 +33,23 @@ def transform(a_to_b: Matrix, points: Points) -> Points:
 
 
 def centre_of(size: Size) -> Points:
+    """The (x, y) of an image's centre, of shape 2. It lies between pixels along an even side."""
     return (np.array(size) - 1) / 2
 
 
 def corners_of(size: Size) -> Points:
-    """The corner pixels' centres, clockwise from the top left."""
+    """4 x 2: the corner pixels' centres, clockwise from the top left."""
     return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(size) - 1)
 
 
 def local_scale(a_to_b: Matrix, point: Sequence[float]) -> float:
+    """Pixels of b per pixel of a, at (x, y) in a: the root of the change in area."""
     (a, b), (c, d) = _jacobian(a_to_b, *point)
     return math.sqrt(abs(a * d - b * c))
 
 
 def _jacobian(a_to_b: Matrix, x: float, y: float) -> list[list[float]]:
-    """The linear map that the homography amounts to around a point. Plain floats: this runs often, on tiny data."""
+    """2 x 2: the derivative of (x, y) in b by (x, y) in a. In plain floats, which beat NumPy at this size."""
     *rows, (g, h, i) = a_to_b.tolist()
     depth = g * x + h * y + i or math.nan
     jacobian = []
@@ -58,7 +62,7 @@ def _jacobian(a_to_b: Matrix, x: float, y: float) -> list[list[float]]:
 def is_distorted(a_to_b: Matrix, size: Size, max_rotation_deg: float = 15) -> bool:
     """Whether an image of this size is turned too far, sheared by over 15 degrees, or scaled by over 2 either way.
 
-    One that is mirrored, reaches the horizon, or has no finite place is distorted too.
+    One that is mirrored, reaches the horizon, or is not finite is distorted too.
     """
     x, y = (size[0] - 1) / 2, (size[1] - 1) / 2
     (a, b), (c, d) = _jacobian(a_to_b, x, y)
@@ -77,7 +81,7 @@ def normalised(a_to_b: Matrix) -> Matrix:
 
 
 class Rect(NamedTuple):
-    """Whole pixels; `right` and `bottom` are just outside."""
+    """A rectangle of whole pixels. `right` and `bottom` are exclusive."""
 
     left: int
     top: int
@@ -90,6 +94,7 @@ class Rect(NamedTuple):
 
     @classmethod
     def around(cls, points: Points) -> "Rect":
+        """The smallest that covers N x 2 finite points."""
         low, high = np.floor(points.min(axis=0) + 0.5), np.ceil(points.max(axis=0) + 0.5)
         return cls(int(low[0]), int(low[1]), int(high[0]), int(high[1]))
 
@@ -107,6 +112,7 @@ class Rect(NamedTuple):
 
     @property
     def corners(self) -> Points:
+        """4 x 2, as `corners_of` gives them."""
         return corners_of(self.size) + np.array(self[:2])
 
     def grown(self, margin: int) -> "Rect":
@@ -116,7 +122,9 @@ class Rect(NamedTuple):
         return Rect(self.left + x, self.top + y, self.right + x, self.bottom + y)
 
     def __and__(self, other: "Rect") -> "Rect":
+        """The intersection, which may be `empty`."""
         return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def __or__(self, other: "Rect") -> "Rect":
+        """The bounding box of both."""
         return Rect(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))

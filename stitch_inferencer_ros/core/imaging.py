@@ -32,18 +32,18 @@ def where_nonzero(image: Array) -> Mask:
 
 
 def sampled(image: Array, points: Points, interpolation: int = cv2.INTER_LINEAR, **border: Any) -> Array:
-    """The image's values at a grid of float32 points; zero outside it, unless `border` says otherwise."""
+    """H x W (x C) at h x w x 2 float32 points gives h x w (x C). Zero outside, unless `border` says otherwise."""
     return cv2.remap(image, points, None, interpolation, **border)  # type: ignore[call-overload]
 
 
 def eroded(mask: Mask, radius_px: int) -> Mask:
-    """The image's edge wears the mask away too."""
+    """Erosion by a square. Everything outside the image counts as unset."""
     square = np.ones((2 * radius_px + 1,) * 2, np.uint8)
     return cv2.erode(mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
 
 
 def texture(grey: Array, valid: Mask, window_px: int) -> Array:
-    """Detail relative to the local brightness, as uint8 around `NEUTRAL`, at a standard contrast.
+    """A high-pass of H x W grey, normalised for local brightness and overall contrast: uint8 around `NEUTRAL`.
 
     The light travels with an endoscope, so brightness says nothing of where tissue is. Invalid pixels are neutral,
     so the edge of a tool or of the scope is no feature.

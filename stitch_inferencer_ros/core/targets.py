@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Box(NamedTuple):
-    """`x` and `y` are the centre. A point is a box without a size."""
+    """Upright, in pixels. `x` and `y` are the centre. A point is a box without a size."""
 
     x: float
     y: float

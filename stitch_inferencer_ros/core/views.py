@@ -1,4 +1,4 @@
-"""What the stitcher says about one frame."""
+"""The stitcher's output for one frame."""
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -28,8 +28,8 @@ class Placement:
     time_s: float  # stream time; only its differences mean anything
     frame_size: Size
     canvas_size: Size
-    frame_to_map: Matrix
-    frame_to_canvas: Matrix
+    frame_to_map: Matrix  # into the pixels of the epoch's first frame
+    frame_to_canvas: Matrix  # into the canvas of 3 x 3 frames, which re-anchors and scrolls
     frame_to_panorama: Matrix  # into the reduced panorama as it stands after this frame
     matches: int = 0
     inliers: int = 0

@@ -9,7 +9,7 @@ from stitch_inferencer_ros.core.imaging import sampled
 
 REDUCTION = 4
 NEVER = -1e30  # OpenCV cannot fill a border with infinity
-_SWEEP_EARLY = 0.95  # a sweep takes what is about to expire too, so that sweeps are rare
+_SWEEP_EARLY = 0.95  # a sweep also drops what is about to expire, so that sweeps are rare
 
 
 def reduced_size(size: Size) -> Size:
@@ -36,9 +36,10 @@ class Ages:
         self._bounds = Rect.of(size)
         self._oldest_s = np.inf
         self.extent: Rect | None = None  # around all that is known
-        self.expected_extent: Rect | None = None  # the extent, as it was expected before the last marks were made
+        self.expected_extent: Rect | None = None  # the extent, with the frame that is still being stored
 
     def seen_at(self, positions: Points) -> Array:
+        """h x w times at h x w x 2 float32 positions; `NEVER` where nothing is known."""
         in_blocks = (positions + 0.5) / REDUCTION - 0.5
         return sampled(self.seen_s, in_blocks, cv2.INTER_NEAREST, borderValue=NEVER)
 

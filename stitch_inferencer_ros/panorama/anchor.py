@@ -30,7 +30,7 @@ class Anchor:
         self.map_to_canvas: Matrix = self._centred
 
     def reanchor(self, frame_to_map: Matrix) -> Matrix | None:
-        """If the frame has become distorted, anchor to it. Returns where that takes the old canvas's pixels."""
+        """If the frame has become distorted, anchor to it. Returns `old_canvas_to_new_canvas`."""
         frame_to_canvas = self.map_to_canvas @ frame_to_map
         if not is_distorted(np.linalg.inv(self._centred) @ frame_to_canvas, self._frame_size, self._max_rotation_deg):
             return None
@@ -38,7 +38,7 @@ class Anchor:
         return self._centred @ np.linalg.inv(frame_to_canvas)
 
     def scroll(self, frame_to_map: Matrix) -> tuple[int, int] | None:
-        """If the frame nears the edge, move it towards the middle. Returns the move in pixels: whole cells."""
+        """If the frame nears the edge, move it towards the middle. Returns the (x, y) shift, a multiple of a cell."""
         if not self._scroll:
             return None
         corners = transform(self.map_to_canvas @ frame_to_map, Rect.of(self._frame_size).corners)

@@ -29,6 +29,6 @@ class BlurGate:
             sharpness = laplacian_variance(live.image)
             return sharpness, sharpness >= config.min_laplacian_variance
         sharpness = 100 * detail_share(cv2.cvtColor(live.small, cv2.COLOR_RGB2GRAY), live.small_tissue)
-        if sharpness > 0:  # a black spell must not lower the bar
+        if sharpness > 0:  # black frames must not lower the threshold
             self._recent.append(sharpness)
         return sharpness, sharpness >= config.min_relative_sharpness * statistics.median(self._recent or [0])

@@ -26,20 +26,22 @@ class Deformation:
         self.largest_shift_px = 0  # around the latest frame
 
     def stored_at(self, positions: Points) -> Points:
+        """From where tissue is now to where it is stored. Both are h x w x 2, float32, in sheet pixels."""
         return positions + self.shift.at(positions) if self.region else positions
 
     def tissue_at(self, stored_at: Points) -> Points:
+        """The inverse of `stored_at`, by fixed-point iteration."""
         positions = stored_at
         for _ in range(4 if self.region else 0):
             positions = stored_at - self.shift.at(positions)
         return positions
 
     def update(self, window: Rect, flow: TissueFlow, image_to_sheet: Matrix) -> bool:
-        """Returns whether the strain has become too high."""
+        """Add one frame's flow inside a window of nodes. Returns whether the strain has become too high."""
         positions = self.shift.positions(window)
         steps, trust = flow.steps(positions, image_to_sheet)
         steps = spread(steps.clip(-4 * CELL_PX, 4 * CELL_PX) * trust[..., None], trust, _SMOOTHING)
-        # A glint or a sliver of tool misleads a few nodes, which would soon tear the field.
+        # A glint or a sliver of tool gives outliers at a few nodes, which would soon tear the field.
         steps = cv2.medianBlur(steps, 5) * fade(window.size, 6)
         shift = self.shift.values[window.slices] = steps + self.shift.at(positions + steps)
 

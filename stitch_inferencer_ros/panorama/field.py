@@ -17,10 +17,12 @@ class Field:
         self.values = np.zeros((*self.nodes.shape[:2], channels), np.float32)
 
     def at(self, positions: Points) -> Array:
+        """h x w x channels, bilinear, at h x w x 2 float32 positions in sheet pixels."""
         cells = positions * np.float32(1 / CELL_PX) + np.float32(0.5 + 0.5 / CELL_PX)
         return sampled(self.values, cells, borderMode=cv2.BORDER_REPLICATE)
 
     def window(self, rect: Rect) -> Rect:
+        """The nodes that cover a rectangle of sheet pixels."""
         return Rect(*(edge // CELL_PX + 1 for edge in rect)).grown(1) & Rect.of(size_of(self.nodes))
 
     def positions(self, window: Rect) -> Points:
@@ -34,7 +36,7 @@ def fade(size: Size, steps: int) -> Array:
 
 
 def spread(weighted: Array, weight: Array, smoothing: float) -> Array:
-    """Fill a grid smoothly from where it has weight. Each scale leans on the next coarser where it knows little."""
+    """Push-pull interpolation of h x w x C values, premultiplied by their h x w weights, into where those are low."""
     if min(weight.shape) <= 3:
         return np.full_like(weighted, weighted.sum(axis=(0, 1)) / (weight.sum() + 1e-6))
     coarse = spread(cv2.pyrDown(weighted), cv2.pyrDown(weight), smoothing / 4)

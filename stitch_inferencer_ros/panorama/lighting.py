@@ -24,7 +24,7 @@ class LocalColours:
         self._means = [cv2.boxFilter(values, cv2.CV_32F, (3, 3)) for values in (image, tissue, unsaturated)]
 
     def at(self, points: Points) -> tuple[Array, Array, Array]:
-        """The log of the colour, whether all is tissue, and a weight that shuns highlights."""
+        """At h x w x 2 points: the log of the colour, whether all is tissue, and a weight that is low in highlights."""
         colour, tissue, unsaturated = (sampled(mean, points) for mean in self._means)
         return np.log(colour + _DARK), tissue > 254, np.maximum((unsaturated / 255) ** 4, 0.01)
 
@@ -58,7 +58,7 @@ class Lighting:
 
 
 def _smooth_change(change: Array, weight: Array) -> Array:
-    """A slope of brightness, since light that falls off goes on doing so where it is hidden, and then the rest."""
+    """Fit a plane of brightness, which carries the light's fall-off under tools, and interpolate the residual."""
     rows, columns = np.nonzero(weight)
     x, y = (
         (np.arange(n).clip(seen.min(), seen.max()) / n).astype(np.float32)

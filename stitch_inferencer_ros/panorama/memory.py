@@ -1,4 +1,7 @@
-"""The tissue seen so far in one epoch."""
+"""The tissue seen so far in one epoch.
+
+It is stored on a *sheet*: an image of the canvas's size with an anchor of its own, which need not turn with the scope.
+"""
 
 from copy import copy
 from dataclasses import replace
@@ -71,7 +74,7 @@ class Memory:
             self._lighting.update(window, colours, projected(np.linalg.inv(image_to_sheet), positions), stored)
 
     def footprint(self, tissue: Mask, frame_to_map: Matrix) -> Rect | None:
-        """Around the tissue's outline on the sheet: under a roll, that is much less than around the frame's."""
+        """The tissue's bounding box on the sheet. Under a roll, that is much smaller than the frame's."""
         step = CELL_PX // 2
         outlines, _ = cv2.findContours(tissue[::step, ::step].copy(), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         if not outlines:
@@ -135,7 +138,7 @@ class Memory:
         return [self._lighting.log_gain, self._lighting.expected] if self._lighting else []
 
     def _redraw(self, rect: Rect, new_to_old: Matrix) -> None:
-        """Resample a part of the sheet, and work the deformation into it."""
+        """Resample a part of the sheet, and bake the deformation into it."""
         mesh = self._sampling_mesh(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
         self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)

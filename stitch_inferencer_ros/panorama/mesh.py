@@ -1,4 +1,4 @@
-"""A warp, described at a few points and smooth between them."""
+"""Warps that are given on a coarse grid of nodes, and interpolated bilinearly between them."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +19,7 @@ class Mesh:
     size: Size  # of the output
     positions: Points  # rows x columns x 2, float32
     gain: Array | None = None  # rows x columns x 3, float32, from 0.5 to 2
-    needed: Array | None = None  # for each cell of the output, whether anyone will look at it; the rest may stay blank
+    needed: Array | None = None  # for each cell of the output, whether it is used; the rest may stay blank
 
     def every(self, step_px: int) -> Points:
         """The positions at the centre of each block of the output. `step_px` divides a cell."""
@@ -30,7 +30,7 @@ class Mesh:
 
 
 def nodes(size: Size) -> Points:
-    """The centres of the cells that cover an image, and of one more cell all round. Do not write to them."""
+    """rows x columns x 2, float32: the centres of an image's cells, and of one more all round. Cached: read only."""
     return _nodes(-(-size[0] // CELL_PX), -(-size[1] // CELL_PX))
 
 
@@ -41,7 +41,7 @@ def _nodes(columns: int, rows: int) -> Points:
 
 
 def projected(a_to_b: Matrix, points: Points) -> Points:
-    """Like `transform`, but points beyond the horizon, as seen from the middle one, land far outside any image."""
+    """`transform` for h x w x 2 float32. Points across the horizon from the middle one land far outside any image."""
     result = cv2.perspectiveTransform(points, a_to_b)
     depths = cv2.transform(points, a_to_b[2:])
     nearest, farthest, _, _ = cv2.minMaxLoc(depths)
@@ -51,7 +51,7 @@ def projected(a_to_b: Matrix, points: Points) -> Points:
 
 
 def upsampled(field: Array, size: Size) -> Array:
-    """A value for each pixel from the values at the nodes."""
+    """From rows x columns x C at an image's `nodes` to H x W x C at its pixels."""
     dense = cv2.resize(field, None, fx=CELL_PX, fy=CELL_PX)
     return dense[CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]
 

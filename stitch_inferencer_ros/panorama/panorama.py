@@ -24,7 +24,7 @@ _MARGIN_ROWS = 480  # the frame height for which `margin_px` is given
 
 
 class Panorama:
-    """The canvas says where things are; the memory holds the pixels.
+    """The canvas is only a coordinate system; the memory holds the pixels.
 
     They move together, except that the memory need not turn when the scope rolls: that would only blur it.
     """
@@ -48,7 +48,7 @@ class Panorama:
         return reanchored
 
     def update(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config, store: bool) -> Rendering:
-        """Bring the memory up to date with a frame, and cut out what a model gets to see."""
+        """Bring the memory up to date with a frame, and render the ROI and the tool-free frame."""
         settings, memory, small_to_map = config.panorama, self._memory, frame_to_map @ live.small_to_frame
         self.expire(now_s, settings.max_age_s)
         tissue_flow = self._background.start(lambda: self._flow(live, small_to_map) if settings.follow_tissue else None)
@@ -60,7 +60,7 @@ class Panorama:
         renderer = RoiRenderer(memory, self._pixels, live, frame_to_map, now_s)
         around_frame = renderer.frame_with_margin(config.roi) if config.roi.kind == "frame" else None
         footprint = memory.footprint(safe, frame_to_map) if store else None
-        kept_image = live.image.copy()  # callers reuse theirs
+        kept_image = live.image.copy()  # the caller may reuse its buffer before the frame is stored
 
         if flow := tissue_flow():
             memory.move_with(flow, small_to_map)

@@ -54,7 +54,7 @@ class OpenCvPixels:
         return cv2.copyTo(cv2.cvtColor(buffer, cv2.COLOR_RGBA2RGB), _known(buffer, whole=True))
 
     def sample(self, buffer: Array, mesh: Mesh) -> Array:
-        """Sampling is the dearest step of a frame, so only the needed cells are sampled."""
+        """Sampling is the slowest step of a frame, so only the needed cells are sampled."""
         cells = _NeededCells(mesh)
         result = sampled(buffer, cells.packed(mesh.positions))
         if mesh.gain is not None:
@@ -102,5 +102,5 @@ class _NeededCells:
 
 
 def _known(buffer: Array, whole: bool) -> Mask:
-    """Read as one number, a pixel has its last channel on top, and that spares picking the channel out."""
+    """Thresholds the last channel without extracting it: it is the top byte of a little-endian int32."""
     return cv2.inRange(buffer.view("<i4"), (-(2**24) if whole else -(2**31),), (-1,))

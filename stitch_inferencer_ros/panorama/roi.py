@@ -1,4 +1,4 @@
-"""Chooses the rectangle that a model gets to see. `known` is a boolean map with one value per `step_px` pixels."""
+"""Chooses the ROI. Rectangles are in pixels, and `known` is a boolean map with one value per `step_px` pixels."""
 
 import cv2
 import numpy as np

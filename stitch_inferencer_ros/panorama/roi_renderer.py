@@ -1,4 +1,4 @@
-"""Cuts a model's picture out of the memory, with the live tissue on top."""
+"""Renders the ROI from the memory, with the live tissue on top."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from stitch_inferencer_ros.panorama.roi import external_roi, frame_roi, internal
 from stitch_inferencer_ros.panorama.seam import blend
 
 _STEP_PX = 2 * REDUCTION  # an ROI grows in these steps
-_UPPER_SHARE = 0.4  # of an ROI. With the ages, it takes as long as the rest does on the second thread.
+_UPPER_SHARE = 0.4  # of an ROI's rows. This thread renders them and the ages, while the second renders the rest.
 _JUST_SEEN_S = 1e-3  # remembered pixels are never 0 s old, which means live
 
 
@@ -100,7 +100,7 @@ class RoiRenderer:
         return Rect(x, y, x + width, y + height) if width else Rect.of(self.live.size)
 
     def _fill(self, picture: Image, rect: Rect) -> None:
-        """With a rectangle of the frame's plane: live where it is, and else from memory."""
+        """Draw a rectangle of the frame's plane: live tissue where there is any, and memory elsewhere."""
         in_frame = rect & Rect.of(self.live.size)
         picture_to_map = self.frame_to_map @ translation(rect.left, rect.top)
         if in_frame.empty:
@@ -113,7 +113,7 @@ class RoiRenderer:
         cv2.copyTo(self.live.image[in_frame.slices], self.live.tissue[in_frame.slices], picture[in_picture.slices])
 
     def _known(self, frame_to_image: Matrix, size: Size) -> Array:
-        """One value per `_STEP_PX` pixels of an image."""
+        """For each block of `_STEP_PX` pixels of an image, whether it is live or remembered."""
         cells = (-(-size[0] // _STEP_PX), -(-size[1] // _STEP_PX))
         frame_to_cells = resizing((_STEP_PX, _STEP_PX), (1, 1)) @ frame_to_image
         remembered = self.memory.is_known(self.frame_to_map @ np.linalg.inv(frame_to_cells), cells)

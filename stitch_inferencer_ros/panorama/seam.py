@@ -1,4 +1,4 @@
-"""Lays a frame's tissue over older pixels, with the paper's soft seam or with none."""
+"""Blends a frame's tissue into older pixels, with the paper's soft seam or with none."""
 
 import cv2
 import numpy as np

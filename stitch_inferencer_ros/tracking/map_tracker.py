@@ -1,4 +1,4 @@
-"""What stands between the bookkeeping of targets and whatever finds them in pictures."""
+"""The interface between `TargetManager` and the trackers, which work in map coordinates."""
 
 from typing import NamedTuple, Protocol
 
@@ -49,7 +49,7 @@ class MapTracker(Protocol):
 
 
 def moved_box(a_to_b: Matrix, box: Box) -> Box:
-    """Boxes stay upright: only their centre and their size follow the matrix."""
+    """From a's pixels to b's. It stays upright: the centre is transformed, and the size scaled."""
     centre = np.array(box[:2], float)
     (x, y), scale = transform(a_to_b, centre), local_scale(a_to_b, box[:2])
     return Box(float(x), float(y), box.width * scale, box.height * scale)

@@ -29,7 +29,7 @@ class _Record:
     box: Box  # as given
     seen_s: float = 0.0
     waiting: bool = False  # for the first frame that shows tissue
-    followed: bool = False  # never again, once its map is gone
+    followed: bool = False  # by the tracker; False for good once its map is gone
 
 
 def check_box(box: Box, frame_size: Size | None) -> None:
@@ -92,7 +92,7 @@ class TargetManager:
             self.remove(target_id)
 
     def lose_all(self) -> None:
-        """The map is gone, and every target with it."""
+        """Mark every followed target as lost for good, because the map is gone."""
         for target_id, record in self._records.items():
             if record.followed:
                 record.followed = False
@@ -151,7 +151,7 @@ class TargetManager:
             targets.append(Target(target_id, float(x), float(y), float(width), float(height), state, unseen_s))
         return FrameTargets(placement.sequence, placement.epoch, tuple(targets))
 
-    # Without stitching the tracker knows nothing of the map, so it loses nothing with it.
+    # Without stitching, targets are tracked in frame coordinates, so losing the map does not affect them.
 
     def _scene(self, view: View) -> Scene:
         return Scene(view, view.placement.frame_to_map if self._config.stitch else np.eye(3))

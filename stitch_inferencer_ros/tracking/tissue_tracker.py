@@ -132,7 +132,7 @@ def _follow(track: _Track, patch: Array) -> bool:
 
 
 def _recognise(track: _Track, patch: Array) -> _Match | None:
-    """The farther a match, and the less sure its template, the better it has to be."""
+    """Try the first template, then the recent one. Only a near match of the recent one may have a low NCC."""
     return (
         _match(track.first, patch, _NEAR_RADIUS, _SURE)
         or _match(track.first, patch, _SEARCH_RADIUS, _SURE)

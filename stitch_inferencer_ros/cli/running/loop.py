@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 class Feed:
-    """Bad input ends it quietly, so that a tracker still answers for the frames before. `error` says what it was."""
+    """The input's frames. An `InputError` ends them and is kept in `error`, so that a batch tracker is flushed."""
 
     def __init__(self, pairs: Iterable[Pair]) -> None:
         self._pairs = pairs

@@ -57,14 +57,14 @@ def _written_by_a_run(folder: Path) -> set[Path]:
 
 
 def _saved_kinds(description: Path) -> list[str]:
-    """Empty if it cannot be read: people keep labels of their own beside exported frames."""
+    """The kinds that a run.json lists. Empty if it is unreadable, so that a user's own labels are never deleted."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         return [kind for kind in SAVE_KINDS if kind in json.loads(description.read_bytes())["saved"]]
     return []
 
 
 def _files(folder: Path, kinds: Collection[str]) -> list[Path]:
-    """Those that are there, of the files that a run which saves these kinds writes."""
+    """The existing files whose names a run that saves these kinds would use."""
     patterns = [RUN, RUN_DRAFT, FRAMES, PANORAMA, OVERLAY, TARGETS_3D]
     patterns += [f"{kind}/{'[0-9]' * digits}.png" for kind in IMAGE_KINDS if kind in kinds for digits in (6, 7)]
     patterns += [f"{BAG}/*.mcap", f"{BAG}/metadata.yaml"] if BAG in kinds else []
