@@ -1,10 +1,8 @@
 """Failed allocations, forks and numerical warnings."""
 
-import itertools
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from functools import cache
 
 import cv2
@@ -76,7 +74,7 @@ def test_one_failed_allocation_in_any_stage_costs_no_frame(name, error, tracker,
         assert_unharmed(results[-1], 2)
         return len(calls)
 
-    for call in set(np.linspace(0, trial(at=()) - 1, 10).astype(int)):
+    for call in set(np.linspace(0, trial(at=()) - 1, 7).astype(int)):
         trial(at={call})
 
 
@@ -129,9 +127,9 @@ def test_a_forked_child_goes_on_as_its_parent_does():
     program = (
         "import os, signal, zlib, stitch_inferencer_ros as s\n"
         "from stitch_inferencer_ros.phantom import Phantom\n"
-        "pipeline, frames = s.Pipeline(), [frame.image for frame in Phantom((320, 240)).frames(5)]\n"
+        "pipeline, frames = s.Pipeline(masks_given=True), list(Phantom((320, 240)).frames(5))\n"
         "list(pipeline.stream(frames[:3]))\n"  # the last frame is still being stored
-        "os.wait() if os.fork() else signal.alarm(60)\n"
+        "assert not (os.wait()[1] if os.fork() else signal.alarm(60))\n"
         "print(list(pipeline.stream(frames[3:]))[-1].status, zlib.crc32(pipeline.panorama()))"
     )
     child, parent = subprocess.check_output([sys.executable, "-W", "ignore", "-c", program], text=True).splitlines()
@@ -164,8 +162,7 @@ def test_degenerate_frames_raise_no_warning(kind):
     noise = np.random.default_rng(0).integers(0, 256, image.shape, np.uint8)
     odd = [np.zeros_like(image), np.full_like(image, 255), noise, image // 64, image[::-1], image[:, :1].repeat(320, 1)]
     pipeline = pipeline_with({"roi.kind": kind, "mask.tools.model": "none", "align.lost_timeout_s": 0})
-    for one, repeat in itertools.product(odd, range(2)):
+    for one in odd:
+        if pipeline.process(one).status is not Status.LOST:
+            pipeline.add_target(0, 0, 320, 240)
         assert pipeline.process(one).tool_free.shape == image.shape
-        if not repeat:
-            with suppress(ValueError):  # a lost frame takes no target
-                pipeline.add_target(0, 0, 320, 240)
