@@ -24,13 +24,13 @@ class ModelConfig(Section):
     input_size: tuple[Annotated[int, Field(ge=1, le=8192)], ...] = ()
     """Width and height that images are resized to. Empty: what the model states, or else each image's own size."""
     mean: tuple[float, ...] = ()
-    """Subtracted from the model's three channels, which run from 0 to 1. Empty: what the model states, or else 0."""
+    """Subtracted from the three channels, in 0-1 or in grey levels. Empty: what the model states, or else 0."""
     std: tuple[Annotated[float, Field(gt=0)], ...] = ()
-    """The channels are then divided by this. Empty: what the model states, or else 1."""
+    """The channels are then divided by this, in the same unit. Empty: what the model states, or else 1."""
     channel_order: Literal["auto", "rgb", "bgr"] = "auto"
     """The order of the model's channels, and of `mean` and `std`. `auto`: what the model states, or else RGB."""
-    threshold: float = 0.0
-    """A model with one score map finds its class above this score: 0 for logits, 0.5 for probabilities."""
+    threshold: float | Literal["auto"] = "auto"
+    """Cuts a single score map. `auto`: what the model states, or else 0 for logits and 0.5 for probabilities."""
     architecture: str = ""
     """The smp class of a bare checkpoint, such as `Unet`. The paper's networks are recognised without it."""
     encoder: str = ""

@@ -1,16 +1,20 @@
-"""Which device networks run on. What was asked for and is missing is an error, never a reason to use another."""
+"""Which device networks run on. A requested device or back end that is missing is an error; nothing falls back."""
 
+import re
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.runtime.loaded_model import refusing
 from stitch_inferencer_ros.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     import torch
 
 ONNX_CUDA = "CUDAExecutionProvider"
+MIN_TENSORRT = (10, 12)  # for strongly typed networks
 
 
 def require(package: str, purpose: str) -> None:
@@ -59,7 +63,12 @@ def _torch_has_cuda() -> bool:
 def _check_tensorrt(runtime: RuntimeConfig) -> None:
     if runtime.device == "cpu":
         raise InputError("runtime.backend=tensorrt needs a GPU, but runtime.device is cpu")
+    needed = "{}.{} or later is needed".format(*MIN_TENSORRT)
     if find_spec("tensorrt") is None:
-        raise InputError("runtime.backend=tensorrt: the tensorrt package is not installed (10.12 or later is needed)")
+        raise InputError(f"runtime.backend=tensorrt: the tensorrt package is not installed ({needed})")
+    with refusing("runtime.backend=tensorrt", "the tensorrt package cannot be imported"):
+        version = import_module("tensorrt").__version__
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < MIN_TENSORRT:
+        raise InputError(f"runtime.backend=tensorrt: version {version} is installed, and {needed}")
     if not _torch_has_cuda():
         raise InputError("runtime.backend=tensorrt: torch holds its buffers, and is missing or finds no CUDA GPU")

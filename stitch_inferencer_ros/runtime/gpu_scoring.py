@@ -1,4 +1,4 @@
-"""From an image to scores and labels without leaving the GPU: the twin of `scoring`."""
+"""From an image to scores and labels without leaving the GPU, as `scoring` does on the CPU."""
 
 import copy
 import logging
@@ -12,6 +12,7 @@ from torch.nn import functional
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.runtime.cuda_graph import TensorFunction
 from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, one_line
@@ -38,15 +39,21 @@ class TorchScorer:
 
     def start_labels(self, image: Image, input_size: Size, size: Size) -> Callable[[], Mask]:
         with self._stream.active():
-            scores = _resized(self._scores(image, input_size), size)[0]
-            labels = scores[0] > self._conventions.threshold if len(scores) == 1 else scores.argmax(0)
-            wait = self._stream.start_download(labels.byte())
+            wait = self._stream.start_download(self._labels(self._scores(image, input_size), size).byte())
         return lambda: wait()[0]
+
+    def _labels(self, maps: Tensor, size: Size) -> Tensor:
+        if self._conventions.class_map:
+            indices = functional.interpolate(maps, size[::-1], mode="nearest-exact")[0, 0].round()
+            return indices.where((indices >= 0) & (indices < UNLABELLED), UNLABELLED)
+        scores = _resized(maps, size)[0]
+        return scores[0] > self._conventions.threshold if len(scores) == 1 else scores.argmax(0)
 
     def _scores(self, image: Image, input_size: Size) -> Tensor:
         pixels = self._stream.upload_frame(image).permute(2, 0, 1)[None]
         batch = _resized((pixels.flip(1) if self._conventions.bgr else pixels).float(), input_size)
-        return self._network(torch.addcmul(self._offset, batch, self._gain))[0].float()
+        output = self._network(torch.addcmul(self._offset, batch, self._gain))[0]
+        return output.reshape(1, -1, *output.shape[-2:]).float()
 
 
 class InPrecision(nn.Module):

@@ -1,8 +1,9 @@
-"""A network that takes an image and returns one score map per class, whatever kind of file it comes in."""
+"""A network that takes an image and returns score maps or a class map, from any kind of file."""
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import check_runtime, torch_device
 from stitch_inferencer_ros.runtime.factories import import_factory, names_a_factory
 from stitch_inferencer_ros.runtime.loaded_model import METADATA_KEYS, LoadedModel, refusing
-from stitch_inferencer_ros.runtime.probing import count_classes, find_size_step
+from stitch_inferencer_ros.runtime.outputs import SingleMap, identify
+from stitch_inferencer_ros.runtime.probing import find_size_step, trial_outputs
 from stitch_inferencer_ros.runtime.scoring import Conventions, CpuScorer, Scorer
 
 TORCH_SUFFIXES = {".pt", ".pth", ".pt2", ".ts", ".torchscript", ".jit", ".ckpt", ".bin", ".tar", ".safetensors"}
+MIN_GREY_STD = 8  # no larger one is meant for channels in 0-1
 
 
 class ImageModel:
@@ -28,16 +31,20 @@ class ImageModel:
         name = config.model
         loaded = _load(config, runtime)
         settings = _with_stated(config, loaded.metadata)
-        conventions = Conventions(
-            mean=settings.mean or (0.0, 0.0, 0.0),
-            std=settings.std or (1.0, 1.0, 1.0),
-            bgr=settings.channel_order == "bgr",
-            threshold=settings.threshold,
-        )
+        conventions = Conventions(*_normalisation(settings), bgr=settings.channel_order == "bgr")
         self.metadata = loaded.metadata
         self.input_size = _input_size(name, settings, loaded)  # None: each image's own
         self._size_step = 1 if self.input_size else find_size_step(loaded, conventions)
-        self.classes = count_classes(name, loaded, conventions, self.input_size)  # score maps; one means yes or no
+        outputs = trial_outputs(name, loaded, conventions, self.input_size)
+        first = next(outputs)
+        self.classes = len(first)  # the number of maps
+        if settings.threshold != "auto":
+            meaning = SingleMap(settings.threshold)
+        else:
+            meaning = identify(chain([first], outputs)) if self.classes == 1 else SingleMap(0.0)
+        self.threshold = meaning.threshold  # where a single map of `scores` is above it, a pixel is not background
+        self.class_map_classes = meaning.classes  # how many classes a class map showed on trial; 0 for scores
+        conventions = replace(conventions, threshold=meaning.threshold, class_map=bool(meaning.classes))
         self._scorer: Scorer = CpuScorer(loaded.run, conventions, loaded.backend)
         if loaded.gpu_module is not None or runtime.backend == "tensorrt":
             from stitch_inferencer_ros.runtime.gpu_scoring import gpu_scorer
@@ -46,11 +53,11 @@ class ImageModel:
         self.backend = self._scorer.backend
 
     def scores(self, image: Image) -> Array:
-        """C x h x w, float32, covering the whole image."""
+        """The network's maps as they are: C x h x w, float32, covering the whole image."""
         return self._scorer.scores(image, self._input_size_for(image))
 
     def labels(self, image: Image, size: Size) -> Mask:
-        """The best class of each pixel. With one score map: 1 above the threshold, else 0."""
+        """The best class of each pixel. With one score map: 1 above `threshold`, else 0."""
         return self.start_labels(image, size)()
 
     def start_labels(self, image: Image, size: Size) -> Callable[[], Mask]:
@@ -100,12 +107,12 @@ def _load_factory(name: str, runtime: RuntimeConfig) -> LoadedModel:
 
 
 def _states(model: Any, key: str) -> bool:
-    """A module's own `mean` tensor is part of its computation, not a request to us."""
+    """A module's `mean` tensor is one of its weights, and no metadata."""
     return isinstance(getattr(model, key, None), float | int if key == "threshold" else str | list | tuple)
 
 
 def _with_stated(config: ModelConfig, metadata: dict[str, Any]) -> ModelConfig:
-    """The user's settings, with what the model states in place of those left at their defaults."""
+    """The user's settings, with what the model states in place of those that are empty or `auto`."""
     stated = {key: metadata[key] for key in METADATA_KEYS if key in metadata and key in ModelConfig.model_fields}
     defaults = ModelConfig()
     chosen = {key: getattr(config, key) for key, default in defaults if getattr(config, key) != default}
@@ -117,6 +124,19 @@ def _with_stated(config: ModelConfig, metadata: dict[str, Any]) -> ModelConfig:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         raise InputError(f"{config.model}: it states {key} as {stated[key]!r}: {problem['msg']}") from None
+
+
+def _normalisation(settings: ModelConfig) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """`mean` and `std` for channels in 0-1. Many training configs state both in grey levels."""
+    mean, std = settings.mean or (0.0, 0.0, 0.0), settings.std or (1.0, 1.0, 1.0)
+    largest_mean = max(map(abs, mean))
+    if largest_mean <= 1 and max(std) < MIN_GREY_STD:
+        return mean, std
+    if 0 < largest_mean <= 1 or largest_mean > 255 or min(std) < 1:
+        raise InputError(
+            f"{settings.model}: its mean {list(mean)} and std {list(std)} must both be in 0-1, or both in grey levels"
+        )
+    return tuple(value / 255 for value in mean), tuple(value / 255 for value in std)
 
 
 def _input_size(name: str, settings: ModelConfig, loaded: LoadedModel) -> Size | None:

@@ -8,16 +8,18 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.frames import UNLABELLED
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """What a network expects and what its scores mean. `mean` and `std` are in its own channel order."""
+    """What a network expects and what its scores mean. `mean` and `std` are in its channel order, for 0-1."""
 
     mean: tuple[float, ...]
     std: tuple[float, ...]
     bgr: bool
-    threshold: float
+    threshold: float = 0.0  # for a single score map
+    class_map: bool = False  # the single map holds class indices
 
 
 class Scorer(Protocol):
@@ -38,13 +40,19 @@ class CpuScorer:
 
     def scores(self, image: Image, input_size: Size) -> Array:
         batch = to_batch(_resized(image, input_size), self._conventions)
-        return np.asarray(self._run(batch)[0], np.float32)
+        return np.asarray(as_maps(self._run(batch)), np.float32)
 
     def start_labels(self, image: Image, input_size: Size, size: Size) -> Callable[[], Mask]:
-        return lambda: to_labels(self.scores(image, input_size), size, self._conventions.threshold)
+        return lambda: to_labels(self.scores(image, input_size), size, self._conventions)
+
+
+def as_maps(output: Array) -> Array:
+    """C x h x w, from 1 x C x h x w, 1 x h x w or h x w."""
+    return output.reshape(-1, *output.shape[-2:])
 
 
 def to_batch(image: Image, conventions: Conventions) -> Array:
+    """1 x 3 x H x W float32, normalised, from H x W x 3 RGB."""
     channels = cv2.split(image)[:: -1 if conventions.bgr else 1]
     batch = np.empty((1, 3, *image.shape[:2]), np.float32)
     for plane, channel, mean, std in zip(batch[0], channels, conventions.mean, conventions.std, strict=True):
@@ -53,11 +61,15 @@ def to_batch(image: Image, conventions: Conventions) -> Array:
     return batch
 
 
-def to_labels(scores: Array, size: Size, threshold: float) -> Mask:
-    """Resizing the scores, not the labels, keeps the outlines smooth."""
+def to_labels(scores: Array, size: Size, conventions: Conventions) -> Mask:
+    """Labels of `size` from C x h x w. Resizing the scores, not the labels, keeps the outlines smooth."""
+    if conventions.class_map:
+        indices = np.rint(scores[0])
+        labels = np.where((indices >= 0) & (indices < UNLABELLED), indices, UNLABELLED).astype(np.uint8)
+        return cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
     best = _resized(scores[0], size)
     if len(scores) == 1:
-        return (best > threshold).view(np.uint8)
+        return (best > conventions.threshold).view(np.uint8)
     labels = np.zeros(best.shape, np.uint8)
     for index in range(1, len(scores)):  # several times faster than an argmax across planes
         plane = _resized(scores[index], size)

@@ -8,6 +8,7 @@ from PIL import ImageColor
 
 from stitch_inferencer_ros.config.segmentation import SegmentationConfig
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import UNLABELLED
 
 Colour: TypeAlias = tuple[int, int, int]
 
@@ -20,7 +21,7 @@ class Legend(NamedTuple):
 
 
 def make_legend(config: SegmentationConfig, classes: int, stated: Mapping[str, Any] | None = None) -> Legend:
-    """Take each list from the settings, else from what the model states, else make it up."""
+    """Take each list from the settings, else from what the model states, else generate it."""
     names = _listed("class_names", config, classes, stated or {}) or [f"class {index}" for index in range(classes)]
     colours = _listed("class_colours", config, classes, stated or {})
     try:
@@ -28,6 +29,14 @@ def make_legend(config: SegmentationConfig, classes: int, stated: Mapping[str, A
     except (TypeError, ValueError) as error:
         raise InputError(f"{config.model}: its class_colours are not colours: {error}") from None
     return Legend(tuple(map(str, names)), tuple(rgb))
+
+
+def class_map_legend(config: SegmentationConfig, seen: int, stated: Mapping[str, Any]) -> Legend:
+    """A class map does not show how many classes it has. Its names or colours do; it has at least the `seen` ones."""
+    lists = (config.class_names, config.class_colours, stated.get("class_names"), stated.get("class_colours"))
+    listed = next((len(entries) for entries in lists if entries and isinstance(entries, list | tuple)), 0)
+    legend = make_legend(config, max(seen, listed), stated)
+    return legend if listed else legend._replace(colours=tuple(map(_distinct_colour, range(UNLABELLED))))
 
 
 def _listed(key: str, config: SegmentationConfig, classes: int, stated: Mapping[str, Any]) -> Sequence[Any]:

@@ -8,14 +8,16 @@ from stitch_inferencer_ros.core.arrays import Mask, size_of
 from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.runtime.model import ImageModel
-from stitch_inferencer_ros.segmentation.legend import make_legend
+from stitch_inferencer_ros.segmentation.legend import class_map_legend, make_legend
 
 
 class Segmenter:
     def __init__(self, config: Config) -> None:
         self._model = ImageModel(config.segmentation, config.runtime)
-        classes = max(2, self._model.classes)  # one score map means yes or no
-        legend = make_legend(config.segmentation, classes, self._model.metadata)
+        if seen := self._model.class_map_classes:
+            legend = class_map_legend(config.segmentation, seen, self._model.metadata)
+        else:  # one score map means two classes
+            legend = make_legend(config.segmentation, max(2, self._model.classes), self._model.metadata)
         self.class_names, self.class_colours = legend
         self.backends = {"segmenter": self._model.backend}
 
@@ -34,7 +36,7 @@ def labels_to_frame(roi_labels: Mask, view: View) -> Mask:
 
 
 def _unknown(view: View) -> Mask:
-    """`UNLABELLED` where the model was shown nothing: the reduced ages say about where, the ROI's black exactly."""
+    """`UNLABELLED` at the ROI's unknown pixels: those that are black, near an infinite age in the coarser age map."""
     near_unknown = cv2.dilate(np.isinf(view.age_s).astype(np.uint8), np.ones((3, 3), np.uint8))
     near_unknown = cv2.resize(near_unknown, size_of(view.roi), interpolation=cv2.INTER_NEAREST)
     black = np.zeros(3, np.uint8)

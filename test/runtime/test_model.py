@@ -1,13 +1,17 @@
 import subprocess
 import sys
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from types import ModuleType
 
 import numpy as np
 import pytest
 from onnx import TensorProto
 
 from stitch_inferencer_ros.config import load_config
+from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.runtime import devices
 from stitch_inferencer_ros.runtime.devices import onnx_has_cuda
 from support.models import colour_blocks, load, write_onnx
 
@@ -50,10 +54,19 @@ def test_what_the_file_states_is_used_unless_the_user_says_otherwise(file):
     np.testing.assert_allclose(overridden.scores(IMAGE).T, PLANES.T / std, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("mean", "std"), [([124, 116, 104], [58, 57, 56]), ([104, 117, 123], []), ([], [255] * 3), ([127.5] * 3, [1] * 3)]
+)
+def test_a_mean_and_std_may_be_in_grey_levels(file, mean, std):
+    expected = (IMAGE - np.array(mean or 0.0)) / (std or 1)
+    for model in load(write_onnx(file), mean=mean, std=std), load(write_onnx(file, stated={"mean": mean, "std": std})):
+        np.testing.assert_allclose(model.scores(IMAGE).transpose(1, 2, 0), expected, atol=1e-4)
+
+
 def test_one_score_map_is_cut_at_the_threshold(file):
     write_onnx(file, "ReduceMax", axes=[1])
     image = np.repeat(np.uint8([[0, 100, 200]]), 3).reshape(1, 3, 3)
-    assert load(file).labels(image, (3, 1)).tolist() == [[0, 1, 1]]
+    assert load(file, threshold=0.1).labels(image, (3, 1)).tolist() == [[0, 1, 1]]
     assert load(file, threshold=0.5).labels(image, (3, 1)).tolist() == [[0, 0, 1]]
 
 
@@ -72,7 +85,8 @@ def test_a_half_precision_file_gives_the_same_labels(file):
         ({"operator": "Flatten"}, "output must be 1 x classes x height x width"),
         ({"operator": "GlobalAveragePool"}, "but is 1 x 3 x 1 x 1"),
         ({"operator": "Transpose", "perm": [0, 2, 3, 1]}, "but is 1 x 160 x 224 x 3"),
-        ({"operator": "ArgMax", "axis": 1, "types": (TensorProto.FLOAT, TensorProto.INT64)}, "floating-point scores"),
+        ({"stated": {"mean": [120] * 3, "std": [0.2] * 3}}, "both be in 0-1, or both in grey levels"),
+        ({"stated": {"mean": [0.5] * 3, "std": [58] * 3}}, "both be in 0-1, or both in grey levels"),
         ({"operator": "Acosh"}, "holds NaN"),
         ({"stated": {"std": [1, 0, 1]}}, "states std as"),
         ({"shape": (1, 3, 32, 48), "stated": {"input_size": [32, 48]}}, r"takes only \[48, 32\]"),
@@ -109,6 +123,16 @@ def test_a_gpu_that_was_asked_for_is_not_replaced_by_the_cpu(file):
 def test_tensorrt_is_not_replaced_by_another_back_end(file):
     with pytest.raises(InputError, match="tensorrt package is not installed"):
         load(write_onnx(file), device="auto", backend="tensorrt")
+
+
+@pytest.mark.parametrize(("version", "refused"), [("8.6.1", True), ("10.3.0", True), ("10.12.0.36", False)])
+def test_an_old_tensorrt_is_refused_by_its_version(monkeypatch, version, refused):
+    package = ModuleType("tensorrt")
+    package.__version__, package.__spec__ = version, ModuleSpec("tensorrt", None)
+    monkeypatch.setitem(sys.modules, "tensorrt", package)
+    monkeypatch.setattr(devices, "_torch_has_cuda", lambda: False)
+    with pytest.raises(InputError, match=f"version {version} .* 10.12 or later" if refused else "no CUDA GPU"):
+        devices.check_runtime(RuntimeConfig(backend="tensorrt"))
 
 
 def test_a_factory_may_return_a_plain_function_and_needs_no_torch(tmp_path):

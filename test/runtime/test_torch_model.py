@@ -158,6 +158,29 @@ def test_scoring_in_torch_equals_scoring_in_opencv(device, classes):
     assert (labels == expected).mean() > 0.99
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float16])
+@pytest.mark.parametrize("keepdim", [False, True])
+def test_a_class_map_is_resized_in_torch_without_inventing_classes(device, dtype, keepdim):
+    def network(batch):
+        return ((7 * batch.argmax(1, keepdim=keepdim) - 1).to(dtype),)
+
+    conventions = Conventions((0, 0, 0), (1, 1, 1), bgr=False, class_map=True)
+    scorer = TorchScorer(network, conventions, DeviceStream(torch.device(device)), "")
+    expected = np.uint8([255, 6, 13])[LABELS].repeat(2, axis=0).repeat(2, axis=1)
+    np.testing.assert_array_equal(scorer.start_labels(IMAGE, (96, 64), (192, 128))(), expected)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("output", "expected"), [("batch.argmax(1)", LABELS), ("(batch[:, 0] - 0.5).sigmoid()", LABELS == 0)]
+)
+def test_a_torch_module_may_end_in_an_argmax_or_a_sigmoid(tmp_path, device, output, expected):
+    source = f"import torch\nclass Net(torch.nn.Module):\n    def forward(self, batch):\n        return {output}\n"
+    (tmp_path / "net.py").write_text(source)
+    np.testing.assert_array_equal(load(f"{tmp_path}/net.py:Net", device).labels(IMAGE, (96, 64)), expected)
+
+
 @needs_cuda
 def test_cuda_networks_side_by_side_see_a_refilled_buffer_and_keep_their_own_answers(tmp_path, unet):
     torch.save(unet.state_dict(), tmp_path / "best.pth")

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
 from stitch_inferencer_ros.runtime.model import ImageModel
@@ -20,6 +20,21 @@ def write_onnx(path, operator="Identity", shape=ANY_SIZE, types=(TensorProto.FLO
         [helper.make_tensor_value_info("image", types[0], shape)],
         [helper.make_tensor_value_info("scores", types[1], None)],
     )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in (stated or {}).items()})
+    onnx.save(model, path)
+    return path
+
+
+def write_chain(path, *steps, stated=None):
+    """Operators in a row. Each step is its name, its constant inputs after the first, and its attributes."""
+    nodes, constants, value = [], [], "image"
+    for number, (operator, inputs, attributes) in enumerate(steps):
+        tensors = [numpy_helper.from_array(given, f"c{number}_{index}") for index, given in enumerate(inputs)]
+        nodes.append(helper.make_node(operator, [value, *(t.name for t in tensors)], [f"v{number}"], **attributes))
+        constants, value = constants + tensors, f"v{number}"
+    image = helper.make_tensor_value_info("image", TensorProto.FLOAT, ANY_SIZE)
+    graph = helper.make_graph(nodes, "test", [image], [onnx.ValueInfoProto(name=value)], constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     helper.set_model_props(model, {key: json.dumps(value) for key, value in (stated or {}).items()})
     onnx.save(model, path)
