@@ -24,10 +24,10 @@ _this_thread = threading.local()
 
 
 class DeviceStream:
-    """One user's queue of work on a device. On a GPU it is a stream, so different lanes run side by side."""
+    """A queue of work on a device. On a GPU it is a CUDA stream, so that several run concurrently."""
 
     def __init__(self, device: torch.device, default_stream: bool = False) -> None:
-        """A stream on the default stream needs no `active`, and others may work on its tensors."""
+        """With `default_stream`, `active` is not needed, and other code may use its tensors."""
         self.device = device
         self._stream: torch.cuda.Stream | None = None
         if device.type == "cuda":
@@ -44,7 +44,7 @@ class DeviceStream:
         return self._staged(array).to(self.device, non_blocking=True)
 
     def upload_frame(self, image: Image, offer: bool = True) -> Tensor:
-        """Like `upload`, but lanes share the frame that was last offered on this thread. Do not write to the tensor."""
+        """Like `upload`, but streams share this thread's last `offer`ed frame. Do not write to the tensor."""
         if self._stream is None:
             return self.upload(image)
         last: _Upload | None = getattr(_this_thread, "upload", None)

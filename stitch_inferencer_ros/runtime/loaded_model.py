@@ -1,4 +1,4 @@
-"""What every kind of model file looks like once it is open."""
+"""The common form of every kind of model file, once it is loaded."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,7 @@ METADATA_KEYS = ("input_size", "mean", "std", "channel_order", "threshold", "cla
 
 @dataclass(frozen=True)
 class LoadedModel:
-    run: Callable[[Array], Array]  # 1 x 3 x H x W float32 to, if the model is what we need, 1 x C x h x w
+    run: Callable[[Array], Array]  # 1 x 3 x H x W float32 to the network's output, as yet unchecked
     backend: str
     metadata: dict[str, Any] = field(default_factory=dict)
     fixed_size: Size | None = None

@@ -13,7 +13,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.loaded_model import METADATA_KEYS
 
-# The parts of the paper's mask networks and segmenters, each by a weight that gives it away.
+# The parts of the paper's mask networks and segmenters, each identified by one of its weights.
 ARCHITECTURES = {
     "decoder.blocks.0.conv1.0.weight": "Unet",
     "decoder.blocks.x_0_0.conv1.0.weight": "UnetPlusPlus",

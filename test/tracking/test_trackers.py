@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -78,3 +81,29 @@ def test_a_tracker_that_is_not_installed_says_what_it_needs(name, message):
     pytest.importorskip("torch")
     with pytest.raises(InputError, match=message):
         tracker_named(name)
+
+
+@pytest.mark.parametrize(
+    ("device", "half", "expected"), [("cuda", True, True), ("cuda", False, False), ("cpu", True, False)]
+)
+def test_litetracker_runs_under_bfloat16_autocast_on_a_gpu(monkeypatch, tmp_path, device, half, expected):
+    torch = pytest.importorskip("torch")
+    if device == "cuda" and not (torch.cuda.is_available() and torch.cuda.is_bf16_supported()):
+        pytest.skip("no CUDA GPU with bfloat16")
+    autocasts = []
+
+    class Upstream(torch.nn.Module):
+        def reset(self):
+            pass
+
+        def forward(self, frame, queries):
+            autocasts.append(torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.bfloat16)
+            return queries[None, ..., 1:], torch.ones(1, 1, 1, dtype=torch.bool), None
+
+    monkeypatch.setitem(sys.modules, "src.lite_tracker", SimpleNamespace(LiteTracker=Upstream))
+    torch.save({}, tmp_path / "weights.pth")
+    tracking = {"tracker": "litetracker", "weights": str(tmp_path / "weights.pth")}
+    tracker = load_tracker(Config(tracking=tracking, runtime={"device": device, "half_precision": half}))
+    tracker.start(SCENE, [Box(140.25, 80.5)])
+    assert tracker.update(SCENE) == [[Box(140.25, 80.5)]]
+    assert autocasts == [expected] * 2

@@ -18,15 +18,15 @@ class CsrtTracker(Tracker):
     def __init__(self) -> None:
         if not hasattr(cv2, "TrackerCSRT"):
             raise InputError("tracking.tracker: csrt needs opencv-contrib-python-headless as the only OpenCV wheel")
-        self._followers: list[_Instance] = []
+        self._instances: list[_Instance] = []
 
     def start(self, image: Image, boxes: Sequence[Box]) -> None:
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        self._followers = [_Instance(bgr, box) for box in boxes]
+        self._instances = [_Instance(bgr, box) for box in boxes]
 
     def update(self, image: Image) -> list[Tracks]:
         bgr = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
-        return [[follower.find(bgr) for follower in self._followers]]
+        return [[instance.find(bgr) for instance in self._instances]]
 
 
 class _Instance:

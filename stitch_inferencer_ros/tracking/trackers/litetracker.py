@@ -30,6 +30,10 @@ class LiteTracker(Tracker):
             checkpoint = torch.load(weights, map_location="cpu", weights_only=True)
             self._model.load_state_dict(checkpoint.get("model", checkpoint))
         self._boxes: Sequence[Box] = ()
+        # Its authors run it under bfloat16 autocast on GPUs that have that type, and in float32 elsewhere.
+        self._autocast = (
+            self._device.type == "cuda" and config.runtime.half_precision and torch.cuda.is_bf16_supported()
+        )
 
     def start(self, image: Image, boxes: Sequence[Box]) -> None:
         self._boxes = boxes
@@ -38,5 +42,7 @@ class LiteTracker(Tracker):
 
     @torch.no_grad()
     def update(self, image: Image) -> list[Tracks]:
-        centres, visible, _ = self._model(as_batch([image], self._device), as_queries(self._boxes, self._device))
+        batch, queries = as_batch([image], self._device), as_queries(self._boxes, self._device)
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._autocast):
+            centres, visible, _ = self._model(batch, queries)
         return [as_tracks(self._boxes, centres[0, 0].tolist(), visible[0, 0].tolist())]
