@@ -14,7 +14,7 @@ from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetState
 from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.stereo.calibration import read_calibration
+from stitch_inferencer_ros.stereo.calibration import read_calibration, rectified_eyes
 from stitch_inferencer_ros.stereo.rig import Rig
 from stitch_inferencer_ros.stereo.right_match import find_right_match
 from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
@@ -52,7 +52,8 @@ class StereoPipeline:
         """
         fixed_boxes = {"tracking.fixed_box_size": True}
         self.config = config = changed(config or Config(), fixed_boxes)
-        rig = rig or (read_calibration(config.stereo.calibration) if config.stereo.calibration else None)
+        if rig is None and config.stereo.calibration:
+            rig = read_calibration(config.stereo.calibration, rectified_eyes(config.stereo))
         self.left = Pipeline(config, masks_given=masks_given)
         self.right = Pipeline(changed(right_config or config, fixed_boxes), masks_given=masks_given)
         self._size_reported = False

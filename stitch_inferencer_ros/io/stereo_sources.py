@@ -32,6 +32,11 @@ class StereoSource:
         else:
             yield from paired(self.left, self.right, self.max_offset_s)
 
+    @property
+    def topics(self) -> list[str]:
+        """Each eye's image topic, or an empty text where it does not come from a bag."""
+        return [self.left.recording.topic, self.right.recording.topic]
+
     def camera_infos(self) -> list[Any]:
         """For each eye, the CameraInfo message that was recorded with it, or None."""
         if self.left.recording is self.right.recording:

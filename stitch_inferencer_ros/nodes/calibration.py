@@ -3,23 +3,44 @@
 import math
 import threading
 import time
+from contextlib import suppress
 
+from rclpy.node import Node, NodeNameNonExistentError
+
+from stitch_inferencer_ros.config.stereo import StereoConfig
 from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.messages import Message
-from stitch_inferencer_ros.stereo.calibration import read_calibration, rig_from_camera_info
+from stitch_inferencer_ros.stereo.calibration import (
+    camera_info_fields,
+    names_rectified,
+    read_calibration,
+    rectified_eyes,
+    rig_from_camera_info,
+)
 from stitch_inferencer_ros.stereo.rig import Rig
 
 _PATIENCE_S = 1.0  # for the first camera_info, from the first pair
 
 
-class LiveCalibration:
-    """`rig` is None while `problem` says why. Any thread may use it."""
+def camera_topic(node: Node, masked_frames: str) -> str:
+    """The image topic of the node that publishes `masked_frames`, or an empty text while there is none."""
+    images = []
+    for publisher in node.get_publishers_info_by_topic(node.resolve_topic_name(masked_frames)):
+        with suppress(NodeNameNonExistentError):  # it is being discovered, or has just ended
+            topics = node.get_subscriber_names_and_types_by_node(publisher.node_name, publisher.node_namespace)
+            images += [name for name, types in topics if any(kind.endswith("Image") for kind in types)]
+    return max(images, key=names_rectified, default="")  # the other may be a tool mask
 
-    def __init__(self, file: str, topics: list[str]) -> None:
+
+class LiveCalibration:
+    """While `rig` is None, `problem` says why. Thread-safe."""
+
+    def __init__(self, config: StereoConfig, info_topics: list[str], image_topics: list[str]) -> None:
         self.rig: Rig | None = None
         self.problem = ""
-        self._file, self._topics = file, " and ".join(topics)
+        self._config, self._file, self._source = config, config.calibration, " and ".join(info_topics)
+        self._rectified = rectified_eyes(config, image_topics)
         self._infos: list[Message | None] = [None, None]
         self._sizes: tuple[Size, Size] | None = None
         self._first_pair_time = math.inf
@@ -28,14 +49,21 @@ class LiveCalibration:
 
     @property
     def failed(self) -> bool:
-        """Whether there is a problem, other than a message that may still come."""
+        """Whether there is no rig, and no `camera_info` is still awaited."""
         awaited = not self._file and None in self._infos and time.monotonic() < self._first_pair_time + _PATIENCE_S
         return self.rig is None and not awaited
 
     def note_info(self, side: int, info: Message) -> None:
         with self._lock:
             earlier, self._infos[side] = self._infos[side], info
-            if earlier is None or _numbers(earlier) != _numbers(info):  # most cameras repeat it with every frame
+            # Most cameras repeat it with every frame.
+            if earlier is None or camera_info_fields(earlier) != camera_info_fields(info):
+                self._read()
+
+    def note_image_topics(self, topics: list[str]) -> None:
+        with self._lock:
+            if (rectified := rectified_eyes(self._config, topics)) != self._rectified:
+                self._rectified = rectified
                 self._read()
 
     def note_sizes(self, left: Size, right: Size) -> None:
@@ -48,14 +76,13 @@ class LiveCalibration:
     def _read(self) -> None:
         left, right = self._infos
         try:
-            rig = read_calibration(self._file) if self._file else rig_from_camera_info(left, right, self._topics)
+            if self._file:
+                rig = read_calibration(self._file, self._rectified)
+            else:
+                rig = rig_from_camera_info(left, right, self._source, self._rectified)
             if self._sizes:
                 rig.check_sizes(*self._sizes)
         except InputError as error:
             self.rig, self.problem = None, str(error)
         else:
             self.rig, self.problem = rig, ""
-
-
-def _numbers(info: Message) -> tuple[object, ...]:
-    return info.width, info.height, info.distortion_model, *info.d, *info.k, *info.r, *info.p

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Size
@@ -18,6 +17,7 @@ from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import EYES, StereoSource, open_stereo_source
 from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, REPLAYED_MASK, Topic
 from stitch_inferencer_ros.nodes.items import messages
+from stitch_inferencer_ros.stereo.calibration import camera_info_fields
 from stitch_inferencer_ros.tracking.target_manager import check_box
 
 
@@ -58,6 +58,12 @@ class Recording:
             yield Moment(next(frame.stamp_ns for frame in frames if frame), sent)
 
 
+def recorded_topics(config: Config) -> list[str]:
+    """The image topics that a stereo replay's frames were recorded on. They are empty for files."""
+    replay = config.node.replay
+    return open_stereo_source(replay.input, config, replay.topic, replay.right, replay.stack).topics
+
+
 def _points(file: str, frame_size: Size) -> list[Box]:
     boxes = read_points(Path(file)) if file else []
     with naming(file):
@@ -77,10 +83,5 @@ def _messages(eye: str, frame: Frame, info: Message | None) -> Iterator[tuple[To
 
 
 def _camera_info(recorded: Any) -> CameraInfo:
-    """ROS 1 names the matrices in capitals."""
-    matrices = {
-        name: np.array(getattr(recorded, name if hasattr(recorded, name) else name.upper()), float).tolist()
-        for name in "dkrp"
-    }
-    size = {"width": int(recorded.width), "height": int(recorded.height)}
-    return CameraInfo(distortion_model=recorded.distortion_model, **size, **matrices)
+    fields = camera_info_fields(recorded)
+    return CameraInfo(**fields | {"roi": RegionOfInterest(**fields["roi"])})

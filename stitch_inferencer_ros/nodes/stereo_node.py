@@ -1,4 +1,4 @@
-"""Joins both eyes' targets into 3D ones. Targets are given in the left eye; this node finds their partners."""
+"""Joins both eyes' targets into 3D ones. Targets are given in the left eye; this node finds their right matches."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,13 +9,15 @@ from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.bringup.graph import EYES
-from stitch_inferencer_ros.nodes.calibration import LiveCalibration
+from stitch_inferencer_ros.nodes.calibration import LiveCalibration, camera_topic
 from stitch_inferencer_ros.nodes.eye_pairs import Eye, EyePairs
 from stitch_inferencer_ros.nodes.interface import (
     ADD_TARGET,
     CAMERA_INFO,
     CLEAR_TARGETS,
+    IMAGE,
     MARKERS,
+    MASKED_FRAME,
     REMOVE_TARGET,
     TARGETS,
     TARGETS_3D,
@@ -24,6 +26,7 @@ from stitch_inferencer_ros.nodes.interface import (
 )
 from stitch_inferencer_ros.nodes.items import Picture, messages
 from stitch_inferencer_ros.nodes.markers import markers_of
+from stitch_inferencer_ros.nodes.recording import recorded_topics
 from stitch_inferencer_ros.nodes.right_matches import RightMatches
 from stitch_inferencer_ros.nodes.target_client import TargetClient
 from stitch_inferencer_ros.nodes.targets import Watchdog
@@ -39,7 +42,8 @@ class StereoNode(BaseNode):
     def load(self) -> None:
         settings = self.config.stereo
         topics = [self.resolve_topic_name(CAMERA_INFO.under(eye).name) for eye in EYES]
-        self._calibration = LiveCalibration(settings.calibration, topics)
+        self._given_topics = self._given_image_topics()
+        self._calibration = LiveCalibration(settings, topics, self._given_topics or self._discovered_image_topics())
         self._triangulator: Triangulator | None = None
         self._pairs = EyePairs(self.config, self.meter, self.lock_step)
         self._left, self._right = (TargetClient(self, eye) for eye in EYES)
@@ -59,6 +63,8 @@ class StereoNode(BaseNode):
         self.expect_frames("both eyes with stamps within stereo.max_offset_s of each other")
         if self._pairs.by_arrival:
             self.health.event("stamps", WARN, "the stamps stand still, so the eyes are paired by their arrival")
+        if not self._given_topics and all(topics := self._discovered_image_topics()):
+            self._calibration.note_image_topics(topics)
         if self._calibration.failed:
             self.health.condition("calibration", ERROR, f"no 3D without a calibration: {self._calibration.problem}")
         else:
@@ -90,6 +96,18 @@ class StereoNode(BaseNode):
 
     async def _ask_left(self, service: Service, request: Message) -> Message:
         return await result_of(self, self._caller.submit(self._left.call, service, request))
+
+    def _given_image_topics(self) -> list[str]:
+        """The cameras' topics, whose names say whether they are rectified. Our launch files remap `EYE/image`."""
+        if self.config.node.replay.input:
+            return recorded_topics(self.config)
+        names = [IMAGE.under(eye).name for eye in EYES]
+        remapped = [self.resolve_topic_name(name) for name in names]
+        return remapped if remapped != [self.resolve_topic_name(name, only_expand=True) for name in names] else []
+
+    def _discovered_image_topics(self) -> list[str]:
+        """For nodes that were started by hand: what each eye's mask node subscribes to, once it is discovered."""
+        return [camera_topic(self, MASKED_FRAME.under(eye).name) for eye in EYES]
 
     def _receive_image(self, side: int, picture: Picture) -> None:
         for pair in self._pairs.add_picture(side, picture):

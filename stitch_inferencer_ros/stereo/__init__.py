@@ -1,1 +1,1 @@
-"""Targets in 3D: calibration, pairing the eyes, finding a partner and triangulating."""
+"""Targets in 3D: calibration, pairing the eyes, finding right matches and triangulating."""

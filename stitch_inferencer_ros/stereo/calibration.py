@@ -1,132 +1,220 @@
-"""Reads a stereo calibration, and refuses one that would give wrong metres."""
+"""Reads a stereo calibration from `camera_info` or from a file, for raw or for rectified images."""
 
-from collections.abc import Iterator, Mapping
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import cv2
 import numpy as np
-import yaml
 
-from stitch_inferencer_ros.core.arrays import Array, Matrix
+from stitch_inferencer_ros.config.stereo import StereoConfig
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Size
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.geometry import translation
+from stitch_inferencer_ros.core.yaml_file import parse_yaml, read_bounded
+from stitch_inferencer_ros.stereo.opencv_file import is_opencv_file, parse_opencv_file
+from stitch_inferencer_ros.stereo.plausibility import check_intrinsics, check_rig, check_rotation
 from stitch_inferencer_ros.stereo.rig import Camera, Rig
 
-MIN_BASELINE_M = 0.0002
-MAX_BASELINE_M = 0.2
+Rectified: TypeAlias = tuple[bool, bool]  # whether the left and the right images are
+Fields: TypeAlias = Mapping[str, Any]
+
+RAW: Rectified = (False, False)
 DISTORTION_MODELS = ("", "plumb_bob", "rational_polynomial", "equidistant")
+_ROS_FILE_KEYS = {
+    "image_width": "width",
+    "image_height": "height",
+    "camera_matrix": "k",
+    "distortion_coefficients": "d",
+    "rectification_matrix": "r",
+    "projection_matrix": "p",
+}
+_REGION_FIELDS = ("x_offset", "y_offset", "width", "height")
+_MAX_NUMBER = 1e12
 
 
-class _RosEye(NamedTuple):
+class _Eye(NamedTuple):
+    """A point p in the rectified left camera's axes is `rotation @ (p + shift_m)` in this camera's."""
+
     camera: Camera
-    rectification: Matrix
-    projection: Array  # 3 x 4
+    rotation: Matrix
+    shift_m: Array
 
 
-def rig_from_camera_info(left: Any, right: Any, source: str = "camera_info") -> Rig:
+def rectified_eyes(config: StereoConfig, topics: Sequence[str] = ("", "")) -> Rectified:
+    """By the setting, or else by the names of the two image topics."""
+    left, right = (names_rectified(topic) if config.rectified == "auto" else config.rectified for topic in topics)
+    return left, right
+
+
+def rig_from_camera_info(left: Any, right: Any, source: str = "camera_info", rectified: Rectified = RAW) -> Rig:
     """From two `sensor_msgs/CameraInfo` messages of rclpy or rosbags. `source` names them in errors."""
     for eye, info in (("left", left), ("right", right)):
         if info is None:
             raise InputError(f"{source}: none for the {eye} eye; publish it, or set stereo.calibration to a file")
     with _reading(source):
-        return _rig_from_ros(_eye_from_message(left), _eye_from_message(right), source)
+        return _rig_of(*map(_ros_eye, map(camera_info_fields, (left, right)), rectified), source)
 
 
-def read_calibration(path: Path | str) -> Rig:
-    """From a SurgT file, from ROS's left file with the right one beside it, or from a folder with those two."""
+def camera_info_fields(info: Any) -> dict[str, Any]:
+    """A `CameraInfo` without its header, as plain values."""
+    # ROS 1 names the matrices in capitals.
+    matrices = {name: getattr(info, name if hasattr(info, name) else name.upper()) for name in "dkrp"}
+    return {
+        **{name: np.array(matrix, float).ravel().tolist() for name, matrix in matrices.items()},
+        **{name: int(getattr(info, name, 0)) for name in ("width", "height", "binning_x", "binning_y")},
+        "distortion_model": info.distortion_model,
+        "roi": {name: int(getattr(info.roi, name)) for name in _REGION_FIELDS} if hasattr(info, "roi") else {},
+    }
+
+
+def read_calibration(path: Path | str, rectified: Rectified = RAW) -> Rig:
+    """From OpenCV's file, from ROS's left file with the right one beside it, or from a folder with those two."""
     file = Path(path).expanduser()
     file = file / "left.yaml" if file.is_dir() else file
+    data = read_bounded(file)
     with _reading(str(file)):
-        content = _read_yaml(file)
+        content = _parse(data)
         if "M1" in content:
-            return _rig_from_surgt(content, str(file))
-        if "camera_matrix" not in content:
-            raise ValueError("it has neither SurgT's M1 nor ROS's camera_matrix")
-        left = _eye_from_file(content)
+            return _opencv_rig(content, rectified, str(file))
+        if "k" not in content:
+            raise ValueError("it has neither OpenCV's M1 nor ROS's camera_matrix")
+        left = _ros_eye(content, rectified[0])
     right_file = file.with_name(file.name.replace("left", "right").replace("Left", "Right"))
     if right_file == file:
         raise InputError(f"{file}: describes one eye; name the file with `left` in its name, beside that with `right`")
+    data = read_bounded(right_file)
     with _reading(str(right_file)):
-        return _rig_from_ros(left, _eye_from_file(_read_yaml(right_file)), f"{file} and {right_file.name}")
+        right = _ros_eye(_parse(data), rectified[1])
+    with _reading(source := f"{file} and {right_file.name}"):
+        return _rig_of(left, right, source)
+
+
+def names_rectified(topic: str) -> bool:
+    """As in `image_rect_color` or `rect/image`. The last part of the name that says `rect` or `raw` decides."""
+    for part in reversed(topic.lower().split("/")):
+        if said := {"rect", "rectified", "raw"}.intersection(re.findall("[a-z]+", part)):
+            return said != {"raw"}
+    return False
 
 
 @contextmanager
 def _reading(source: str) -> Iterator[None]:
     try:
         yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror}") from None
     except KeyError as error:
-        raise InputError(f"{source}: not a stereo calibration: {error} is missing") from None
-    except (TypeError, ValueError, yaml.YAMLError) as error:
-        raise InputError(f"{source}: not a stereo calibration: {' '.join(str(error).split())}") from None
+        missing = next((key for key, field in _ROS_FILE_KEYS.items() if field in error.args), error.args[0])
+        raise InputError(f"{source}: not a stereo calibration: {missing} is missing") from None
+    except (InputError, ValueError) as error:
+        raise InputError(f"{source}: not a stereo calibration: {' '.join(str(error).split()):.300}") from None
 
 
-def _read_yaml(file: Path) -> Mapping[str, Any]:
-    # OpenCV's first line is not valid YAML. The base loader ignores its tags, and builds nothing but texts.
-    return yaml.load(file.read_bytes().replace(b"%YAML:1.0", b""), yaml.BaseLoader) or {}
+def _parse(data: bytes) -> Fields:
+    """A file's entries, with those of a ROS file under `CameraInfo`'s names."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    content = parse_opencv_file(text) if is_opencv_file(text) else parse_yaml(text)
+    return {_ROS_FILE_KEYS.get(key, key): value for key, value in content.items()} if isinstance(content, dict) else {}
 
 
-def _numbers(values: Any, *shape: int) -> Array:
-    numbers = np.array(values["data"] if isinstance(values, Mapping) else values, float).reshape(shape)
-    if not np.isfinite(numbers).all():
-        raise ValueError("it holds NaN or infinity")
-    return numbers
+def _ros_eye(info: Fields, rectified: bool) -> _Eye:
+    """One `CameraInfo` describes both the raw image (K, D, R) and the rectified one (P)."""
+    size = _stated_size(info)
+    eye = _rectified_eye("P", info["p"], size)
+    if not rectified and _numbers("K", info["k"], 3, 3).any():  # a driver that rectifies may fill in P alone
+        camera = _camera("K", info["k"], info["d"], info.get("distortion_model") or "", size)
+        eye = _Eye(camera, _rotation("R", info["r"]).T, eye.shift_m)
+    return eye._replace(camera=_binned_region(eye.camera, info))
 
 
-def _rig_from_surgt(content: Mapping[str, Any], source: str) -> Rig:
-    left, right = (_camera(content[f"M{eye}"], content[f"D{eye}"]) for eye in (1, 2))
-    return _checked(Rig(left, right, _numbers(content["R"], 3, 3), _numbers(content["T"], 3) / 1000, source))
+def _binned_region(camera: Camera, info: Fields) -> Camera:
+    """The matrices are for the whole sensor. The image is its `roi`, reduced by `binning`, as in image_geometry."""
+    region = info.get("roi") or {}
+    if not isinstance(region, Mapping):
+        raise ValueError(f"its roi must have {', '.join(_REGION_FIELDS)}")
+    offset, extent = _numbers("roi", [region.get(name, 0) for name in _REGION_FIELDS], 2, 2)
+    binning = np.maximum(1, _numbers("binning", [info.get("binning_x", 0), info.get("binning_y", 0)], 2))
+    if camera.size:
+        extent = np.where(extent > 0, extent, camera.size - offset)
+        if (extent <= 0).any() or (offset + extent > camera.size).any():
+            raise ValueError("its roi reaches outside its image of {} x {}".format(*camera.size))
+    width, height = (int(side) for side in extent // binning)
+    sensor_to_image = np.diag([*1 / binning, 1]) @ translation(*-offset)
+    return replace(camera, matrix=sensor_to_image @ camera.matrix, size=(width, height) if width and height else None)
 
 
-def _eye_from_message(info: Any) -> _RosEye:
-    k, d, r, p = (getattr(info, name if hasattr(info, name) else name.upper()) for name in "kdrp")  # ROS 1: K, D...
-    camera = _camera(k, d, info.distortion_model, (info.width, info.height))
-    return _RosEye(camera, _numbers(r, 3, 3), _numbers(p, 3, 4))
+def _opencv_rig(content: Fields, rectified: Rectified, source: str) -> Rig:
+    """M1, D1, M2, D2, and the R and T (millimetres) that take a point from the left camera's axes to the right's."""
+    size = _stated_size(content)
+    if all(rectified) and "P1" in content:
+        left_eye, right_eye = (_rectified_eye(name, content[name], size, unit_m=0.001) for name in ("P1", "P2"))
+        return _rig_of(left_eye, right_eye, source)
+    left, right = (_camera(f"M{eye}", content[f"M{eye}"], content[f"D{eye}"], "", size) for eye in (1, 2))
+    rig = Rig(left, right, _rotation("R", content["R"]), _numbers("T", content["T"], 3) / 1000, source)
+    check_rig(rig)
+    if any(rectified) and (left.distortion.any() or right.distortion.any() or not np.allclose(rig.rotation, np.eye(3))):
+        raise ValueError("it describes raw images, but these are rectified: add their P1 and P2, or use the raw ones")
+    return rig
 
 
-def _eye_from_file(content: Mapping[str, Any]) -> _RosEye:
-    size = int(float(content["image_width"])), int(float(content["image_height"]))
-    model = content.get("distortion_model", "")
-    camera = _camera(content["camera_matrix"], content["distortion_coefficients"], model, size)
-    return _RosEye(
-        camera, _numbers(content["rectification_matrix"], 3, 3), _numbers(content["projection_matrix"], 3, 4)
-    )
+def _rectified_eye(name: str, values: Any, size: Size | None, unit_m: float = 1.0) -> _Eye:
+    """From a 3 x 4 projection matrix, whose last column is the camera matrix times the shift."""
+    projection = _numbers(name, values, 3, 4)
+    matrix = projection[:, :3]
+    check_intrinsics(name, matrix)
+    return _Eye(Camera(matrix, np.zeros(4), size), np.eye(3), unit_m * np.linalg.solve(matrix, projection[:, 3]))
 
 
-def _camera(matrix: Any, distortion: Any, model: str = "", size: tuple[int, int] | None = None) -> Camera:
+def _rig_of(left: _Eye, right: _Eye, source: str) -> Rig:
+    rotation, translation_m = right.rotation @ left.rotation.T, right.rotation @ (right.shift_m - left.shift_m)
+    rig = Rig(left.camera, right.camera, rotation, translation_m, source)
+    check_rig(rig)
+    return rig
+
+
+def _stated_size(content: Fields) -> Size | None:
+    """OpenCV has no rule for these names, so the usual ones are tried. Zeros state nothing."""
+    named = {key.lower().replace("_", "").removeprefix("image").removeprefix("img"): v for key, v in content.items()}
+    stated = next((named[key] for key in ("size", "resolution") if key in named), named)
+    if isinstance(stated, Mapping) and "data" not in stated:
+        stated = [stated.get("width", 0), stated.get("height", 0)]
+    width, height = (int(side) for side in _numbers("the image size", stated, 2))
+    return (width, height) if width or height else None
+
+
+def _camera(name: str, values: Any, distortion: Any, model: Any, size: Size | None) -> Camera:
     if model not in DISTORTION_MODELS:
         raise ValueError(f"its distortion model {model!r} is none of {', '.join(DISTORTION_MODELS[1:])}")
-    coefficients = _numbers(distortion, -1) if len(distortion) else np.zeros(4)
-    fisheye = model == "equidistant"
+    coefficients, fisheye = _numbers("the distortion", distortion or [], -1), model == "equidistant"
+    coefficients = coefficients if len(coefficients) else np.zeros(4)
     if len(coefficients) not in ((4,) if fisheye else (4, 5, 8, 12, 14)):
         raise ValueError(f"{len(coefficients)} distortion coefficients fit no lens model")
-    return Camera(_numbers(matrix, 3, 3), coefficients, size, fisheye)
+    matrix = _numbers(name, values, 3, 3)
+    check_intrinsics(name, matrix, size)
+    return Camera(matrix, coefficients, size, fisheye)
 
 
-def _rig_from_ros(left: _RosEye, right: _RosEye, source: str) -> Rig:
-    """ROS states the eyes' relative pose only through their rectified cameras."""
-    if not all(eye.projection[0, 0] > 0 and eye.projection[1, 1] > 0 for eye in (left, right)):
-        raise InputError(f"{source}: a placeholder: it has no focal length; calibrate the two cameras as a pair")
-    left_m, right_m = (np.linalg.solve(eye.projection[:, :3], eye.projection[:, 3]) for eye in (left, right))
-    rectified_to_right = right.rectification.T
-    rotation, translation_m = rectified_to_right @ left.rectification, rectified_to_right @ (right_m - left_m)
-    return _checked(Rig(left.camera, right.camera, rotation, translation_m, source))
+def _rotation(name: str, values: Any) -> Matrix:
+    """From 3 x 3 or from a Rodrigues vector. Drivers leave it at zero to mean no rotation."""
+    numbers = _numbers(name, values, -1)
+    rotation = cv2.Rodrigues(numbers)[0] if len(numbers) == 3 else _numbers(name, values, 3, 3)
+    if not rotation.any():
+        return np.eye(3)
+    check_rotation(name, rotation)
+    return rotation
 
 
-def _checked(rig: Rig) -> Rig:
-    if not all(camera.matrix[0, 0] > 0 and camera.matrix[1, 1] > 0 for camera in (rig.left_camera, rig.right_camera)):
-        problem = "a placeholder: it has no focal length; calibrate the two cameras as a pair"
-    elif rig.baseline_m == 0:
-        problem = "a placeholder, or for single cameras: it has no baseline; calibrate the two cameras as a pair"
-    elif not MIN_BASELINE_M <= rig.baseline_m <= MAX_BASELINE_M:
-        problem = f"a baseline of {1000 * rig.baseline_m:.4g} mm is no endoscope's; ROS uses metres, SurgT millimetres"
-    elif not np.allclose(rig.rotation @ rig.rotation.T, np.eye(3), atol=1e-2):
-        problem = "its R is not a rotation"
-    elif abs(rig.translation_m[2]) > rig.baseline_m / 2:
-        problem = "its eyes lie behind one another, not side by side"
-    else:
-        return rig
-    raise InputError(f"{rig.source}: {problem}")
+def _numbers(name: str, values: Any, *shape: int) -> Array:
+    """From a list, or from a matrix's `data`, in row-major order."""
+    try:
+        numbers = np.array(values["data"] if isinstance(values, Mapping) else values, float)
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(f"{name} must be a list of numbers") from None
+    if -1 not in shape and numbers.size != np.prod(shape):
+        raise ValueError(f"{name} must have {np.prod(shape)} numbers, not {numbers.size}")
+    if not (np.abs(numbers) < _MAX_NUMBER).all():
+        raise ValueError(f"{name} holds NaN or infinity")
+    return numbers.reshape(shape)

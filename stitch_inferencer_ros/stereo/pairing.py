@@ -28,7 +28,7 @@ class _Eye(Generic[Item]):
         self.waiting.append(_Stamped(stamp_ns, item))
 
     def take(self, index: int) -> Item:
-        """Whatever came before it will never be paired."""
+        """Also drops the older items, which can no longer be paired."""
         for _ in range(index):
             self.waiting.popleft()
         return self.waiting.popleft().item

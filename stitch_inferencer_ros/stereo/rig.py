@@ -22,8 +22,8 @@ UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)  # Op
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    matrix: Matrix
-    distortion: Array
+    matrix: Matrix  # 3 x 3: from the camera's axes (x right, y down, z ahead) to pixels
+    distortion: Array  # in OpenCV's order
     size: Size | None = None  # where the calibration states it
     fisheye: bool = False
 
@@ -35,6 +35,7 @@ class RectifiedEye:
     focal_px: float
 
     def rectify(self, pixel: Points) -> Points:
+        """One (x, y) pixel of the frame, in rectified coordinates."""
         camera, pixels = self.camera, np.array([[pixel]], float)
         lens = (camera.matrix, camera.distortion, self.eye_to_rectified, np.eye(3))
         if camera.fisheye:
@@ -42,10 +43,11 @@ class RectifiedEye:
         return self.focal_px * cv2.undistortPointsIter(pixels, *lens, UNDISTORTION)[0, 0]
 
     def unrectify(self, point: Points) -> Points:
+        """One rectified (x, y), as a pixel of the frame."""
         ray = self.eye_to_rectified.T @ np.append(point, self.focal_px)
-        still = np.zeros(3)
+        zero = np.zeros(3)
         pixels, _ = self._lens_model.projectPoints(
-            ray[None, None], still, still, self.camera.matrix, self.camera.distortion
+            ray[None, None], zero, zero, self.camera.matrix, self.camera.distortion
         )
         return pixels[0, 0]
 
@@ -91,7 +93,7 @@ class Rig:
         return RectifiedEye(self.right_camera, self.left.eye_to_rectified @ self.rotation.T, self.left.focal_px)
 
     def position_m(self, left_point: Points, disparity_px: float) -> Array:
-        """The place, in the unrectified left camera's axes, of a rectified left point."""
+        """The (x, y, z), in `left_camera`'s axes, of a rectified left (x, y) with this disparity."""
         return self.left.eye_to_rectified.T @ np.append(left_point, self.left.focal_px) * self.baseline_m / disparity_px
 
     def disparity_px(self, depth_m: float) -> float:
@@ -103,7 +105,7 @@ class Rig:
             if camera.size not in (None, size):
                 made_for = "{} x {}".format(*camera.size or ())
                 raise InputError(f"{self.source}: made for {made_for}, but the {eye} frames are {size[0]} x {size[1]}")
-        if self.left_camera.size is None:
+        if None in (self.left_camera.size, self.right_camera.size):
             axis = (self.left_camera.matrix[:2, 2] + self.right_camera.matrix[:2, 2]) / 2
             if np.abs(axis / left - 0.5).max() > MAX_CENTRE_OFFSET:
                 raise InputError(

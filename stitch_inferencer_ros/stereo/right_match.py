@@ -17,13 +17,13 @@ ROWS = 512
 # In patch pixels.
 RADII_PX = (14, 24, 40)  # a small window suits relief best; a larger one is tried where that shows too little
 BAND_PX = 6  # either side of the epipolar line: the scope moves between the two exposures, and calibrations age
-DETAIL_PX = 4.0  # coarser shading is the light's, and differs between the eyes
-SHEARS = (0.0, 0.25, -0.25)  # steep tissue leans differently in the two eyes
+DETAIL_PX = 4.0  # coarser shading comes from the lighting, and differs between the eyes
+SHEARS = (0.0, 0.25, -0.25)  # a steep surface is sheared between the two views
 
 MIN_CORRELATION = 0.65
 CORE_SIZE = (11, 11)
 MIN_CORE_CORRELATION = 0.7
-MIN_LEAD = 0.15  # over the best other place
+MIN_LEAD = 0.15  # in correlation, over the second-best peak
 MIN_KNOWN_SHARE = 0.6
 GLARE = 245
 NOISE = 1.0  # grey levels
@@ -36,9 +36,9 @@ class _Match(NamedTuple):
 
 
 def find_right_match(rig: Rig, left_image: Image, right_image: Image, box: Box, min_depth_m: float) -> Box:
-    """The same box on the same tissue in the right eye. The images are unrectified and free of tools.
+    """The same box on the same tissue in the right eye. The images are whole tool-free frames.
 
-    A wrong partner would be a wrong depth for good, so a doubtful one raises `InputError`.
+    A wrong match would give a wrong depth from then on, so an uncertain one raises `InputError`.
     """
     step_px = patch_step_px(left_image)
     left, right = _Picture(rig.left, left_image, step_px), _Picture(rig.right, right_image, step_px)
@@ -50,7 +50,7 @@ def find_right_match(rig: Rig, left_image: Image, right_image: Image, box: Box, 
             return box._replace(x=float(x), y=float(y))
         except InputError as error:
             doubt = error
-    raise InputError(f"({box.x:.0f}, {box.y:.0f}) has no sure partner in the right eye: {doubt}")
+    raise InputError(f"({box.x:.0f}, {box.y:.0f}) has no certain match in the right eye: {doubt}")
 
 
 def patch_step_px(image: Image) -> float:

@@ -24,7 +24,7 @@ HIDDEN_SIGMA_PER_S = 1.5
 
 @dataclass(frozen=True, eq=False)
 class EyeFrame:
-    """What one eye's pipeline says about one frame."""
+    """One eye's results for one frame."""
 
     stamp_ns: int
     tool_free: Image
@@ -33,7 +33,7 @@ class EyeFrame:
 
 @dataclass
 class _Track:
-    """What is known of a target beyond the present pair. Points are the right eye's, rectified."""
+    """A target's state between pairs. Points are the right eye's, rectified."""
 
     tracked: Points  # where the right eye's tracker has it
     velocity_px_per_s: Points = field(default_factory=lambda: np.zeros(2))
@@ -48,7 +48,7 @@ class Triangulator:
     """Give it the pairs in order.
 
     Two trackers drift apart, and a pixel between them is millimetres of depth. So in each pair, one visible target
-    in turn has its partner found afresh.
+    in turn has its right match searched for again.
     """
 
     def __init__(self, rig: Rig, config: StereoConfig | None = None) -> None:
@@ -84,13 +84,13 @@ class Triangulator:
         else:
             # A tool may pass from one eye to the other, and never let both see the target.
             track.unseen_s = max(unseen_s, track.unseen_s + interval_s)
-            track.last_check = 0  # it is first in turn when it shows again
+            track.last_check = 0  # check it first when it is visible again
         return track
 
     def _check(self, target: Target, left: EyeFrame, right: EyeFrame) -> None:
         track = self._tracks[target.id]
         track.last_check = next(self._checks)
-        with contextlib.suppress(InputError):  # glare or a tool's edge: the last correction stands
+        with contextlib.suppress(InputError):  # glare or a tool's edge: keep the last correction
             box = Box(target.x, target.y)
             right_match = find_right_match(self.rig, left.tool_free, right.tool_free, box, self._config.min_depth_m)
             correction = self.rig.right.rectify(np.array(right_match[:2])) - track.tracked
@@ -109,7 +109,7 @@ class Triangulator:
             return None
         x, y, z = self.rig.position_m(left_point, disparity_px).tolist()
 
-        # An error across the epipolar line shows; one along it does not, and is taken to be as large.
+        # The error across the epipolar line is measured; the error along it is assumed to be as large.
         metres_per_px, step_px = math.hypot(x, y, z) / disparity_px, patch_step_px(left.tool_free)
         matching_m = metres_per_px * math.hypot(SEEN_SIGMA * step_px, off_line_px, track.slip_px)
         track.matching_sigma_m = matching_m if state == TargetState.VISIBLE else max(matching_m, track.matching_sigma_m)

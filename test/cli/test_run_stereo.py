@@ -8,8 +8,9 @@ from stitch_inferencer_ros.io.bags.reader import Bag
 from stitch_inferencer_ros.io.images import read_image, read_labels
 from stitch_inferencer_ros.phantom import StereoPhantom
 from support.command import assert_whole, command, description_of, rows_of, run
+from support.image_messages import compressed
 from support.recordings import image_entries, write_bag, write_folder
-from support.stereo import camera_infos
+from support.stereo import camera_infos, in_rectified_image, rectified_image
 
 PHANTOM = StereoPhantom(size=(320, 240), tools=False)
 POINTS, COUNT = [[160, 120], [200, 100]], 4
@@ -123,3 +124,20 @@ def test_a_files_sections_for_one_eye_apply_to_that_eye(eyes, tmp_path):
     np.testing.assert_array_equal(read_image(out / "left" / "frames" / "000000.png"), eyes[0][0].image)
     np.testing.assert_array_equal(read_image(out / "right" / "frames" / "000000.png"), eyes[1][0].image[:, 20:])
     assert [description_of(out / eye)["config"]["mask"]["border"] for eye in ("left", "right")] == ["robust", "none"]
+
+
+@pytest.mark.parametrize("topic", ["image_rect_color", "image_rect_color/compressed", "image"])
+def test_rectified_images_give_true_positions(topic, eyes, options, tmp_path):
+    infos, entries = camera_infos(PHANTOM), []
+    for name, (frame, *_), info in zip(("left", "right"), eyes, infos, strict=True):
+        encoding = {"encode": compressed} if "compressed" in topic else {}
+        entries += image_entries(
+            [replace(frame, image=rectified_image(frame.image, info))], f"/{name}/{topic}", **encoding
+        )
+        entries.append((f"/{name}/camera_info", frame.stamp_ns, "", info))
+    pixels, truth_m = in_rectified_image(PHANTOM.positions_m(POINTS, 0), infos[0])
+    (tmp_path / "points.json").write_text(json.dumps(pixels.tolist()))
+    options += ["--set", "stereo.rectified=true"] if topic == "image" else []
+    out = run(write_bag(tmp_path / "in", entries), tmp_path / "out", *options, "--right", f"/right/{topic}")
+    (row,) = rows_of(out, "targets_3d.jsonl")
+    np.testing.assert_allclose([target["position"] for target in row["targets"]], truth_m, atol=0.002)

@@ -1,13 +1,15 @@
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 import yaml
 
+from stitch_inferencer_ros.config.stereo import StereoConfig
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.phantom import StereoPhantom
-from stitch_inferencer_ros.stereo.calibration import read_calibration, rig_from_camera_info
-from support.stereo import camera_infos
+from stitch_inferencer_ros.stereo.calibration import read_calibration, rectified_eyes, rig_from_camera_info
+from support.stereo import camera_infos, triangulate
 
 PHANTOM = StereoPhantom((320, 240))
 
@@ -77,6 +79,16 @@ def test_the_real_surgt_file(real_data):
         ({"p": [270, 0, 160, -1350, 0, 270, 120, 0, 0, 0, 1, 0]}, "baseline of 5000 mm"),
         ({"k": np.full(9, np.nan)}, "NaN"),
         ({"r": np.eye(3).ravel() * 2}, "not a rotation"),
+        ({"r": np.diag([1, -1, 1])}, "R is not a rotation, but a reflection"),
+        ({"k": [270, 0, 0, 0, 270, 0, 160, 120, 1]}, "K is not a camera matrix: it is transposed"),
+        ({"k": [270, 0, 160, 0, 270, 120, 0, 0, 0]}, "K is not a camera matrix: its rows"),
+        ({"k": [0.8, 0, 0.5, 0, 1.1, 0.5, 0, 0, 1]}, "must be in pixels"),
+        ({"k": [-270, 0, 160, 0, 270, 120, 0, 0, 1]}, "focal lengths of -270"),
+        ({"k": [2700, 0, 160, 0, 270, 120, 0, 0, 1]}, "too unequal"),
+        ({"k": [270, 160, 0, 0, 270, 120, 0, 0, 1]}, "skew of 160"),
+        ({"k": [270, 0, 640, 0, 270, 512, 0, 0, 1]}, "principal point .* outside"),
+        ({"p": [270, 0, 160, -1.35, 0, 270, 120, 0, 0, 0, 0, 1]}, "P is not a camera matrix"),
+        ({"roi": SimpleNamespace(x_offset=100, y_offset=0, width=300, height=240)}, "roi reaches outside"),
         ({"d": [0.1]}, "1 distortion coefficients"),
         ({"distortion_model": "omni"}, "distortion model 'omni'"),
     ],
@@ -112,3 +124,147 @@ def test_one_ros_file_alone_is_refused(tmp_path):
     (tmp_path / "right.yaml").unlink()
     with pytest.raises(InputError, match=r"right\.yaml: No such file"):
         read_calibration(left)
+
+
+POINT_M = np.array([0.008, -0.005, 0.06])
+BOTH = (True, True)
+
+
+def changed_infos(**changes):
+    return [SimpleNamespace(**vars(info) | changes) for info in camera_infos(PHANTOM)]
+
+
+def rectified_pixels():
+    """Where P puts the point, which is then in the rectified left camera's axes."""
+    projected = (np.reshape(info.p, (3, 4)) @ [*POINT_M, 1] for info in camera_infos(PHANTOM))
+    return [pixel[:2] / pixel[2] for pixel in projected]
+
+
+def write_opencv_file(file, **changes):
+    left, right = PHANTOM.eyes
+    entries = {"M1": left.camera_matrix, "D1": left.distortion, "M2": right.camera_matrix, "D2": right.distortion}
+    storage = cv2.FileStorage(file.suffix, cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
+    for key, value in (entries | {"R": right.rotation, "T": 1000 * right.translation_m} | changes).items():
+        storage.write(key, value)
+    file.write_text(storage.releaseAndGetString())
+    return file
+
+
+@pytest.mark.parametrize(
+    ("topic", "rectified"),
+    [
+        ("/rig/left/image_rect", True),
+        ("/rig/left/image_rect_color/compressed", True),
+        ("/camera/infra1/image_rect_raw", True),
+        ("/zed/left/color/rect/image", True),
+        ("/rig/left_rectified", True),
+        ("/rig/left/image_raw", False),
+        ("/rig/left/image_color", False),
+        ("/rect_rig/left/image_raw", False),
+        ("/rectum/direct/unrectified", False),
+        ("", False),
+    ],
+)
+def test_a_topics_name_says_whether_it_is_rectified_unless_the_setting_does(topic, rectified):
+    assert rectified_eyes(StereoConfig(), [topic, "image_raw"]) == (rectified, False)
+    assert rectified_eyes(StereoConfig(rectified=not rectified), [topic, topic]) == (not rectified,) * 2
+
+
+def test_rectified_images_are_described_by_p_alone(tmp_path):
+    projections = {f"P{n}": np.reshape(i.p, (3, 4)) * [1, 1, 1, 1000] for n, i in enumerate(camera_infos(PHANTOM), 1)}
+    for rig in (
+        rig_from_camera_info(*camera_infos(PHANTOM), rectified=BOTH),
+        rig_from_camera_info(*changed_infos(k=np.zeros(9), r=np.zeros(9), d=[])),
+        read_calibration(write_ros_files(tmp_path), BOTH),
+        read_calibration(write_opencv_file(tmp_path / "pair.xml", **projections), BOTH),
+    ):
+        assert triangulate(rig, *rectified_pixels()) == pytest.approx(POINT_M, abs=1e-6)
+
+
+def test_one_eye_may_be_raw_and_the_other_rectified():
+    infos = camera_infos(PHANTOM)
+    point_m = np.reshape(infos[0].r, (3, 3)).T @ POINT_M
+    rig = rig_from_camera_info(*infos, rectified=(False, True))
+    found_m = triangulate(rig, PHANTOM.eyes[0].project(point_m[None])[0], rectified_pixels()[1])
+    assert found_m == pytest.approx(point_m, abs=1e-6)
+
+
+def test_a_file_of_raw_images_is_refused_for_rectified_ones(tmp_path):
+    with pytest.raises(InputError, match="P1 and P2"):
+        read_calibration(write_opencv_file(tmp_path / "pair.yaml"), BOTH)
+
+
+def test_an_r_left_at_zero_is_no_rotation():
+    infos = [
+        SimpleNamespace(**vars(info) | {"k": np.reshape(info.p, (3, 4))[:, :3]})
+        for info in changed_infos(r=np.zeros(9), d=np.zeros(5))
+    ]
+    assert triangulate(rig_from_camera_info(*infos), *rectified_pixels()) == pytest.approx(POINT_M, abs=1e-6)
+
+
+@pytest.mark.parametrize("rectified", [False, True])
+@pytest.mark.parametrize(
+    ("binning", "region", "size"),
+    [
+        ((2, 2), (0, 0, 0, 0), (160, 120)),
+        ((0, 1), (40, 10, 200, 180), (200, 180)),
+        ((2, 1), (40, 10, 200, 180), (100, 180)),
+    ],
+)
+def test_binning_and_roi_scale_and_shift_the_image(rectified, binning, region, size):
+    roi = SimpleNamespace(**dict(zip(("x_offset", "y_offset", "width", "height"), region, strict=True)))
+    infos = changed_infos(binning_x=binning[0], binning_y=binning[1], roi=roi)
+    rig = rig_from_camera_info(*infos, rectified=(rectified, rectified))
+    on_sensor = rectified_pixels() if rectified else [eye.project(POINT_M[None])[0] for eye in PHANTOM.eyes]
+    pixels = (np.array(on_sensor) - region[:2]) / np.maximum(binning, 1)
+    assert triangulate(rig, *pixels) == pytest.approx(POINT_M, abs=1e-6)
+    rig.check_sizes(size, size)
+    with pytest.raises(InputError, match="made for {} x {}".format(*size)):
+        rig.check_sizes((320, 240), (320, 240))
+
+
+@pytest.mark.parametrize("suffix", [".xml", ".yml", ".json"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_each_of_opencvs_formats(tmp_path, suffix, encoding):
+    file = write_opencv_file(tmp_path / f"étalonnage{suffix}")
+    file.write_text("\n" + file.read_text(), encoding=encoding, newline="\r\n")
+    assert_is_the_phantoms(read_calibration(file))
+
+
+def test_r_may_be_a_rodrigues_vector(tmp_path):
+    vector = cv2.Rodrigues(PHANTOM.eyes[1].rotation)[0]
+    assert_is_the_phantoms(read_calibration(write_opencv_file(tmp_path / "pair.xml", R=vector)))
+
+
+@pytest.mark.parametrize("suffix", [".xml", ".yaml"])
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"image_width": 320, "image_height": 240},
+        {"width": 320, "height": 240},
+        {"imageSize": np.array([[320, 240]], np.int32)},
+    ],
+)
+def test_a_size_that_opencvs_file_states_is_checked(tmp_path, suffix, stated):
+    rig = read_calibration(write_opencv_file(tmp_path / f"pair{suffix}", **stated))
+    rig.check_sizes((320, 240), (320, 240))
+    with pytest.raises(InputError, match="made for 320 x 240, but the left frames are 340 x 256"):
+        rig.check_sizes((340, 256), (340, 256))
+
+
+UNUSABLE = {
+    "broken XML": ('<?xml version="1.0"?>\n<opencv_storage>\n<M1>1</M2>', "OpenCV cannot read it: line 3"),
+    "deep XML": ('<?xml version="1.0"?>\n<opencv_storage>' + "<a>" * 80_000, "limit"),
+    "deep YAML": ("%YAML:1.0\nM1: " + "[" * 600 + "]" * 600, "limit"),
+    "very deep YAML": ("%YAML:1.0\nM1: " + "[" * 250_000, "limit"),
+    "a key twice": ("%YAML:1.0\nM1: 1\nM1: 2", "M1 is given twice"),
+    "a short matrix": ("%YAML:1.0\nM1: [1, 2]\nD1: []", "M1 must have 9 numbers, not 2"),
+    "a missing matrix": ("camera_matrix: [1]", "projection_matrix is missing"),
+}
+
+
+@pytest.mark.parametrize(("text", "cause"), UNUSABLE.values(), ids=UNUSABLE)
+def test_an_unusable_file_is_refused_for_what_it_is(tmp_path, text, cause):
+    (tmp_path / "pair").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_calibration(tmp_path / "pair")

@@ -20,7 +20,7 @@ def test_a_pair_is_given_as_soon_as_it_is_complete():
     assert pairs_from("R0 L10 R33 L43") == ["L10 R0", "L43 R33"]
 
 
-def test_a_frame_whose_partner_was_dropped_is_skipped():
+def test_a_frame_whose_other_eye_was_dropped_is_skipped():
     assert pairs_from("L0 R10 L33 L66 R76 R109 L132 R142") == ["L0 R10", "L66 R76", "L132 R142"]
 
 

@@ -49,7 +49,7 @@ def test_where_there_is_no_right_match_none_is_found(images, fault):
         "black": (left, np.zeros_like(right)),
     }[fault]
     for point in POINTS:
-        with pytest.raises(InputError, match="no sure partner in the right eye"):
+        with pytest.raises(InputError, match="no certain match in the right eye"):
             find_right_match(RIG, *pair, Box(*point), MIN_DEPTH_M)
 
 
@@ -57,7 +57,7 @@ def test_a_right_match_under_a_tool_is_refused(images):
     right = images[1].copy()
     x, y = PHANTOM.track(POINTS, 0, eye=RIGHT)[5].round().astype(int)
     right[y - 12 : y + 12, x - 12 : x + 12] = 0
-    with pytest.raises(InputError, match="no sure partner"):
+    with pytest.raises(InputError, match="no certain match"):
         find_right_match(RIG, images[0], right, Box(*POINTS[5]), MIN_DEPTH_M)
 
 

@@ -89,6 +89,6 @@ def _message(types, stamp_ns, frame_id, content):
     if name == "CameraInfo":
         fields = fields | {"d": np.array(fields["d"])}
         fields = {key.upper() if types is ROS1 and len(key) == 1 else key: value for key, value in fields.items()}
-        region = types.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
-        fields |= {"binning_x": 0, "binning_y": 0, "roi": region}
+        region = types.types["sensor_msgs/msg/RegionOfInterest"](*fields.get("roi", (0, 0, 0, 0)), False)
+        fields = {"binning_x": 0, "binning_y": 0} | fields | {"roi": region}
     return types.types[f"sensor_msgs/msg/{name}"](header=header, **fields)

@@ -27,6 +27,19 @@ def camera_infos(phantom):
     ]
 
 
+def rectified_image(image, info):
+    """As image_proc publishes it on `image_rect_color`."""
+    lens = np.reshape(info.k, (3, 3)), np.array(info.d), np.reshape(info.r, (3, 3)), np.reshape(info.p, (3, 4))
+    return cv2.remap(image, *cv2.initUndistortRectifyMap(*lens, image.shape[1::-1], cv2.CV_32FC1), cv2.INTER_LINEAR)
+
+
+def in_rectified_image(positions_m, info):
+    """N x 3 points in the raw left camera's axes: their rectified pixels, and themselves in the rectified axes."""
+    rotated_m = positions_m @ np.reshape(info.r, (3, 3)).T
+    pixels = rotated_m @ np.reshape(info.p, (3, 4))[:, :3].T
+    return pixels[:, :2] / pixels[:, 2:], rotated_m
+
+
 def rig_of(phantom):
     return rig_from_camera_info(*camera_infos(phantom))
 

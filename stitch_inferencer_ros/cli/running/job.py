@@ -15,7 +15,7 @@ from stitch_inferencer_ros.io.points import read_points
 from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import StereoSource, open_stereo_source
 from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.stereo.calibration import read_calibration, rig_from_camera_info
+from stitch_inferencer_ros.stereo.calibration import read_calibration, rectified_eyes, rig_from_camera_info
 from stitch_inferencer_ros.stereo.rig import Rig
 from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
 from stitch_inferencer_ros.tracking.target_manager import check_box
@@ -90,17 +90,18 @@ def _check_boxes(job: Job, boxes: list[Box], source: Source) -> None:
 
 
 def _rig(job: Job, source: StereoSource) -> Rig | None:
-    """A file that the user named has to be right. Without a usable recorded calibration, 2D goes on."""
+    """A bad calibration file is an error. A bad or missing `camera_info` only turns 3D off."""
     sizes = source.left.first_size, source.right.first_size
+    rectified = rectified_eyes(job.config.stereo, source.topics)
     if job.config.stereo.calibration:
-        rig = read_calibration(job.config.stereo.calibration)
+        rig = read_calibration(job.config.stereo.calibration, rectified)
         rig.check_sizes(*sizes)
         return rig
     try:
         left_info, right_info = source.camera_infos()
         if left_info is None or right_info is None:
             raise InputError(f"{job.recording}: it has no calibration, and no --calibration was given")
-        rig = rig_from_camera_info(left_info, right_info, f"{job.recording}: camera_info")
+        rig = rig_from_camera_info(left_info, right_info, f"{job.recording}: camera_info", rectified)
         rig.check_sizes(*sizes)
     except InputError as error:
         logger.warning("%s; there will be no 3D targets", error)

@@ -114,6 +114,7 @@ def _stereo(namespace: str, shape: Mapping[str, str]) -> list[NodeSpec]:
         masks = absolute_name(f"{eye}_masks", shape[f"{eye}_masks"])
         nodes += _eye(namespace, image, masks, eye, half if both else "")
         beside = camera_info_beside(image, eye if both else "")
+        infos[f"{eye}/image"] = image  # only for its name, which says whether it is rectified
         infos[f"{eye}/camera_info"] = absolute_name(f"{eye}_info", shape[f"{eye}_info"] or beside)
     return [*nodes, NodeSpec("stereo_node", namespace, infos)]
 

@@ -26,6 +26,8 @@ def test_stereo_finds_camera_info_beside_each_image():
     nodes = nodes_of("stereo", left="/rig/left/image_raw/compressed", right="/rig/right/image_raw", namespace="/")
     assert len(nodes) == 7
     assert nodes["/stereo_node"].remappings == {
+        "left/image": "/rig/left/image_raw/compressed",
+        "right/image": "/rig/right/image_raw",
         "left/camera_info": "/rig/left/camera_info",
         "right/camera_info": "/rig/right/camera_info",
     }
