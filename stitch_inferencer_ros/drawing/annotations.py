@@ -1,4 +1,4 @@
-"""The marks and words on an overlay."""
+"""Target markers, status text and the legend of an overlay."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 GREEN, AMBER, VIOLET, RED = (60, 255, 60), (255, 200, 0), (200, 150, 255), (255, 70, 70)
 STATUS_COLOURS = {Status.STARTED: AMBER, Status.BLURRED: AMBER, Status.LOST: RED}
-# The shapes tell the states apart without their colours.
+# Each state has its own shape too, for colour-blind viewers.
 MARKS = {
     TargetState.VISIBLE: (GREEN, cv2.MARKER_CROSS),
     TargetState.OCCLUDED: (AMBER, cv2.MARKER_DIAMOND),
@@ -26,7 +26,7 @@ MARKS = {
 
 
 class Pen(NamedTuple):
-    """Sizes that grow with the frame."""
+    """Text and line sizes, scaled to the frame."""
 
     font_scale: float
     thickness: int
@@ -42,7 +42,7 @@ class Pen(NamedTuple):
         return self.line_px // 3
 
     def write(self, picture: Image, text: str, left: int, bottom: int, colour: Colour = WHITE) -> None:
-        """On a black ground, to be legible on any tissue."""
+        """On a black background, to be legible on any tissue."""
         text = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()  # the font has no accents
         inset = self.line_px // 4
         (width, _), _ = cv2.getTextSize(text, FONT, self.font_scale, self.thickness)
@@ -52,14 +52,14 @@ class Pen(NamedTuple):
 
 
 def draw_targets(picture: Image, targets: Sequence[Target], pen: Pen) -> None:
-    """A target outside the picture is drawn at the nearest edge. A lost one has no place."""
+    """A target outside the picture is drawn at the nearest edge. A lost one is not drawn."""
     placed = [target for target in targets if target.state is not TargetState.LOST]
     spots = [_spot(target, size_of(picture), pen.radius_px) for target in placed]
     for target, (x, y) in zip(placed, spots, strict=True):
         text = str(target.id) if target.state is TargetState.VISIBLE else f"{target.id} {target.unseen_s:.1f}s"
         left = min(x + pen.radius_px, picture.shape[1] - len(text) * pen.line_px // 2 - pen.radius_px)
         pen.write(picture, text, left, max(y - pen.radius_px, pen.line_px), MARKS[target.state][0])
-    for target, spot in zip(placed, spots, strict=True):  # last, so that no tag hides a mark
+    for target, spot in zip(placed, spots, strict=True):  # last, so that no label hides a marker
         colour, marker = MARKS[target.state]
         cv2.drawMarker(picture, spot, BLACK, marker, 2 * pen.radius_px, 3 * pen.thickness + 1)
         cv2.drawMarker(picture, spot, colour, marker, 2 * pen.radius_px, pen.thickness + 1)

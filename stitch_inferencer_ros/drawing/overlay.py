@@ -28,7 +28,7 @@ def overlay(
     class_names: Sequence[str] = (),
     class_colours: Colours = (),
 ) -> Image:
-    """The frame, with remembered tissue hatched and outlined. A tool that hides nothing known stays as it is."""
+    """The frame, with remembered tissue hatched and outlined. A tool over tissue never seen stays visible."""
     pen = Pen.for_frame(size_of(image))
     remembered = _remembered(image, tool_free)
     picture = cv2.copyTo(tool_free, remembered, image.copy())
@@ -43,7 +43,7 @@ def overlay(
 
 
 def _remembered(image: Image, tool_free: Image) -> Mask:
-    """Where the tool-free frame shows something, and not what the camera saw."""
+    """The pixels of the tool-free frame that come from the panorama: neither black nor equal to the live frame."""
     unknown = cv2.inRange(tool_free, np.zeros(3), np.zeros(3))
     unchanged = cv2.inRange(cv2.absdiff(tool_free, image), np.zeros(3), np.zeros(3))
     changed = cv2.bitwise_not(cv2.bitwise_or(unknown, unchanged))
@@ -66,7 +66,7 @@ def _hatching(size: Size, spacing_px: int) -> Mask:
 
 
 def _tint_labels(picture: Image, labels: Mask, names: Sequence[str], colours: Colours) -> list[tuple[str, Colour]]:
-    """Returns the legend of the classes that are in the picture. Black stands for no tint, as for a background."""
+    """Returns the legend of the classes that are in the picture. A class whose colour is black is not tinted."""
     palette = _palette(tuple(colours))
     tints = cv2.LUT(cv2.merge([labels] * 3), palette.reshape(256, 1, 3))
     tinted = cv2.LUT(labels, palette.max(axis=1))

@@ -10,7 +10,7 @@ Pair: TypeAlias = tuple[Frame | None, Frame | None]
 
 
 class _Eye:
-    """A stream that can be looked into, two frames deep."""
+    """One eye's frames, with a look-ahead of two."""
 
     def __init__(self, frames: Iterable[Frame]) -> None:
         self._frames = iter(frames)

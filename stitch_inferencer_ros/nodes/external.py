@@ -17,7 +17,7 @@ from stitch_inferencer_ros.nodes.interface import ROI_LABELS
 from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED
 
 _JPEG_START = b"\xff\xd8"
-_PATIENCE_S = 5.0
+_TIMEOUT_S = 5.0
 
 
 def tool_mask_of(message: Message) -> Mask:
@@ -41,6 +41,8 @@ def _values_of(message: Message) -> Array:
 
 
 class ExternalModel:
+    """Tracks whether an external segmenter is answering, and which frame lock step is waiting for."""
+
     def __init__(self, node: BaseNode) -> None:
         self._node = node
         self._topic = node.resolve_topic_name(ROI_LABELS.name)
@@ -50,7 +52,7 @@ class ExternalModel:
 
     @property
     def answering(self) -> bool:
-        return self._awaited is not None or time.monotonic() - self._answer_time < _PATIENCE_S
+        return self._awaited is not None or time.monotonic() - self._answer_time < _TIMEOUT_S
 
     def expect(self, stamp_ns: int) -> None:
         """In lock step, the next frame is held back until this one is answered."""
@@ -67,7 +69,7 @@ class ExternalModel:
         awaited = self._awaited
         if awaited and not self._node.count_publishers(self._topic):
             self._release(awaited[0])
-        elif awaited and time.monotonic() - awaited[1] > _PATIENCE_S:
+        elif awaited and time.monotonic() - awaited[1] > _TIMEOUT_S:
             self._node.health.event("outside model", WARN, f"lock step is waiting for an answer on {self._topic}")
 
     def _release(self, stamp_ns: int) -> None:

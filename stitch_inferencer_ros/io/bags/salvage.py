@@ -36,7 +36,7 @@ class Record(NamedTuple):
     data: bytes
 
 
-# These take a stream that breaks off, and give what it holds so far.
+# Streaming decompressors, which return the readable part of a truncated stream.
 DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "zstd": lambda: zstandard.ZstdDecompressor().decompressobj(),
     "lz4": lz4.frame.LZ4FrameDecompressor,

@@ -17,7 +17,7 @@ from stitch_inferencer_ros.io.messages import PACKAGE, Message, Messages
 from stitch_inferencer_ros.io.naming import naming
 
 ROSBAG2_VERSION: Final = 8
-SESSION = 1  # random in the live graph, but a run gives the same result twice
+SESSION = 1  # random in the live graph; fixed here, so that a run is reproducible
 
 
 class BagWriter:
@@ -36,7 +36,7 @@ class BagWriter:
             self._writer.open()
 
     def advance(self, stamp_ns: int, frame_rate_hz: float) -> None:
-        """Move the recording's time on. It follows the stamps, but players need it to run where they do not."""
+        """Advance the log time by the stamps' step, or by one period where they stall or go back, as players need."""
         step_ns = stamp_ns - (self._last_stamp_ns or 0)
         runs = step_ns > 0 or self._last_stamp_ns is None
         self._log_time_ns += max(0, step_ns) if runs else round(1e9 / frame_rate_hz)
