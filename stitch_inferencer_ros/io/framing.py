@@ -1,4 +1,4 @@
-"""From a picture as a camera or file gives it, to the frame that the pipeline works on."""
+"""Reduces, crops and deinterlaces a camera's or file's picture into the frame that the pipeline works on."""
 
 import math
 from collections import deque
@@ -12,6 +12,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import MAX_PIXELS
 from stitch_inferencer_ros.core.geometry import Rect
 
+MAX_SIDE_PX = 10240  # the canvas is three frames wide, and OpenCV warps nothing over 32767 pixels
 SENSOR_DEPTHS = (10, 12, 14, 16)
 REMEMBERED_FRAMES = 300
 
@@ -19,8 +20,8 @@ REMEMBERED_FRAMES = 300
 class BitDepth:
     """Reduces one camera's pictures to 8-bit RGB.
 
-    Sensors fill only the low bits of 16, and nothing says how many. The recent frames decide together, because a dark
-    frame alone looks like a bright one with fewer bits.
+    Sensors fill only the low bits of 16, and no header says how many. It is estimated over recent frames, because
+    one dark frame looks like a bright one with fewer bits.
     """
 
     def __init__(self, significant_bits: int = 0) -> None:
@@ -36,7 +37,7 @@ class BitDepth:
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
 
     def _bits_in_use(self, pixels: Array) -> int:
-        if pixels.shape != self._shape:  # another camera mode
+        if pixels.shape != self._shape:  # the camera changed its mode
             self._shape = pixels.shape
             self._recent_bits.clear()
         needed = int(pixels.max()).bit_length()
@@ -51,6 +52,8 @@ def check_size(size: Size) -> None:
         raise InputError(f"the picture is empty ({width} x {height})")
     if width * height > MAX_PIXELS:
         raise InputError(f"the picture is {width} x {height}, which is over the 8K limit of {MAX_PIXELS} pixels")
+    if max(size) > MAX_SIDE_PX:
+        raise InputError(f"the picture is {width} x {height}, and no side may be over {MAX_SIDE_PX} pixels")
 
 
 def to_frame(picture: Image, config: InputConfig) -> Image:

@@ -36,6 +36,17 @@ def encoded(image, encoding, *, bits=16, big_endian=False, padding=0):
     )
 
 
+def planar(image, encoding, padding=0):
+    """The fields of an nv12 or nv21 sensor_msgs/Image but its header."""
+    height, width = image.shape[:2]
+    luma, u, v = _yuv(image)
+    chroma = np.dstack([u, v] if encoding.lower() == "nv12" else [v, u])[::2, ::2].reshape((height + 1) // 2, -1)
+    step = width + padding
+    planes = [np.pad(plane, ((0, 0), (0, max(0, step - plane.shape[1])))).ravel() for plane in (luma, chroma)]
+    data = np.rint(np.concatenate(planes)).astype(np.uint8)
+    return SimpleNamespace(height=height, width=width, encoding=encoding, is_bigendian=0, step=step, data=data)
+
+
 def compressed(pixels, suffix=".png", format_text=None):
     """The fields of a sensor_msgs/CompressedImage but its header."""
     stored = pixels[..., ::-1] if pixels.ndim == 3 else pixels
@@ -54,9 +65,13 @@ def _values(image, encoding):
     return np.dstack([image, np.full(image.shape[:2], 255, np.uint8)])[..., CHANNELS[name]]
 
 
-def _yuv422(image, luma_first):
+def _yuv(image):
     """BT.601, in the video range."""
     to_yuv = np.array([[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]) / 255
-    luma, u, v = np.moveaxis(image @ to_yuv.T + [16, 128, 128], 2, 0)
+    return np.moveaxis(image @ to_yuv.T + [16, 128, 128], 2, 0)
+
+
+def _yuv422(image, luma_first):
+    luma, u, v = _yuv(image)
     chroma = np.where(np.arange(image.shape[1]) % 2, v, u)
     return np.rint(np.dstack([luma, chroma] if luma_first else [chroma, luma])).astype(np.uint8)
