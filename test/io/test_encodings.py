@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.io.encodings import ENCODINGS, Decoder, pixels_of
-from support.image_messages import BAYER, EXACT_COLOUR, GREY, YUV_LUMA_FIRST, compressed, encoded, smooth_image
+from stitch_inferencer_ros.io.encodings import ENCODINGS, YUV_420, Decoder, pixels_of
+from support.image_messages import BAYER, EXACT_COLOUR, GREY, YUV_LUMA_FIRST, compressed, encoded, planar, smooth_image
 
 IMAGE = smooth_image()
 GREY_IMAGE = IMAGE[..., [1, 1, 1]]
@@ -37,6 +37,17 @@ def test_every_encoding_gives_the_same_picture(encoding, padding, size):
     assert error_of(found, image[..., [1, 1, 1]] if encoding in GREY else image) <= tolerance
 
 
+@pytest.mark.parametrize("size", [(48, 32), (47, 31), (1, 1)])
+@pytest.mark.parametrize("padding", [0, 16])
+@pytest.mark.parametrize("encoding", ["nv12", "NV21"])
+def test_yuv_420(encoding, padding, size):
+    assert error_of(decode(planar(smooth_image(*size), encoding, padding)), smooth_image(*size)) <= 4
+
+
+def test_yuv_420_whose_step_counts_both_planes():
+    assert error_of(decode(changed(planar(IMAGE, "nv12"), step=72)), IMAGE) <= 4
+
+
 @pytest.mark.parametrize("big_endian", [False, True])
 @pytest.mark.parametrize("bits", [10, 12, 14, 16])
 @pytest.mark.parametrize(("encoding", "wanted"), [("rgb16", IMAGE), ("mono16", GREY_IMAGE)])
@@ -57,6 +68,10 @@ def test_a_dark_frame_is_not_taken_for_a_bright_one_with_fewer_bits():
         (compressed(IMAGE, ".png"), IMAGE, 0),
         (compressed(IMAGE, ".png", "rgb8; png compressed bgr8"), IMAGE, 0),
         (compressed(IMAGE, ".jpg", "bgr8; jpeg compressed bgr8"), IMAGE, 5),
+        (compressed(IMAGE[..., ::-1], ".jpg", "rgb8; jpeg compressed rgb8"), IMAGE, 5),
+        (compressed(IMAGE[..., ::-1], ".png", "bgr8; png compressed rgb8"), IMAGE, 0),
+        (compressed(IMAGE, ".jpg", "rgb8; jpeg compressed bgr8"), IMAGE, 5),
+        (compressed(IMAGE, ".jpg", "rgb8"), IMAGE, 5),
         (compressed(IMAGE[..., 1], ".png", "mono8; png compressed "), GREY_IMAGE, 0),
         (compressed(IMAGE[..., 1], ".jpg", "jpeg"), GREY_IMAGE, 2),
         (compressed(IMAGE.astype(np.uint16) * 16, ".png", "rgb16; png compressed bgr16"), IMAGE, 0),
@@ -87,6 +102,9 @@ RGB, JPEG, PNG = encoded(IMAGE, "rgb8"), compressed(IMAGE, ".jpg"), compressed(I
         (changed(PNG, data=PNG.data[:-60]), "truncated or corrupt"),
         (changed(JPEG, data=b"not a picture"), "corrupt"),
         (changed(JPEG, data=b""), "empty"),
+        (changed(JPEG, format="h264", data=b"\0\0\0\1g"), "H.264 video, which is read from bags only"),
+        (changed(planar(IMAGE, "nv12"), data=bytes(48 * 32)), "too short"),
+        (encoded(smooth_image(10241, 1), "rgb8"), "no side may be over 10240"),
     ],
 )
 def test_a_malformed_message_is_refused_with_its_cause(message, cause, capfd):
@@ -137,7 +155,7 @@ configs = st.builds(
 )
 
 
-@pytest.mark.parametrize("encoding", [*ENCODINGS, "", "\n"])
+@pytest.mark.parametrize("encoding", [*ENCODINGS, *YUV_420, "", "\n"])
 @given(width=sides, height=sides, step=st.integers(0, 41) | sides, length=st.sampled_from([0, 7, 256]), config=configs)
 @settings(max_examples=25)
 def test_no_image_message_raises_anything_else(encoding, width, height, step, length, config):

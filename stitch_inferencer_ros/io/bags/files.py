@@ -16,12 +16,16 @@ def storage_files(path: Path) -> list[Path]:
     with naming(path):
         candidates = [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
     files = {file for file in candidates if file.name.lower().endswith(ENDINGS)}
-    # A recorder that dies while it compresses a file leaves both forms.
-    return natsorted((file for file in files if file.with_suffix("") not in files), key=lambda file: file.name)
+    return natsorted((file for file in files if not _twins_of(file) & files), key=lambda file: file.name)
+
+
+def _twins_of(file: Path) -> set[Path]:
+    """A recorder that dies while it compresses a file leaves both forms, and `rosbag reindex` leaves a backup."""
+    return {file.with_suffix(""), file.with_name(file.name.replace(".orig.", "."))} - {file}
 
 
 def is_bag(path: Path) -> bool:
-    """A folder of images stays one with a bag among them, and a bag stays one with a screenshot in it."""
+    """A folder with both bag files and images is a bag if it has metadata.yaml, or no more images than bag files."""
     if not path.is_dir():
         return path.name.lower().endswith(ENDINGS)
     files, images = len(storage_files(path)), len(list_images(path))

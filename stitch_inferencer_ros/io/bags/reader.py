@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import yaml
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from stitch_inferencer_ros.core.errors import InputError
@@ -17,7 +17,18 @@ from stitch_inferencer_ros.io.bags.files import METADATA, storage_files
 from stitch_inferencer_ros.io.bags.salvage import Channel, Record, decompressed
 from stitch_inferencer_ros.io.bags.storage import Contents, open_storage
 
-IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_FOXGLOVE_FIELDS = "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format"
+# The image types that ROS itself does not define.
+DEFINITIONS = {
+    "foxglove_msgs/msg/CompressedImage": _FOXGLOVE_FIELDS,
+    "foxglove_msgs/msg/CompressedVideo": _FOXGLOVE_FIELDS,
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": (
+        "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\n"
+        "uint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data"
+    ),
+}
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage", *DEFINITIONS)
+TRANSPORTS = ("compressed", "ffmpeg", "foxglove", "h264", "h265")  # image_transport adds one to the camera's topic
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 logger = logging.getLogger(__name__)
@@ -34,21 +45,27 @@ class Bag:
         self.contents = _stated_contents(path) or self._found_contents()
 
     def image_topic(self, name: str = "", other_than: str = "") -> Channel:
-        """The named one, with or without its leading slash or "/compressed", or else the only one."""
+        """The named topic (its leading slash and its transport are optional), or else the bag's only image topic."""
         channels = {
             channel.topic.strip("/"): channel
             for channel in sorted(+self.contents.counts)
             if channel.msgtype in IMAGE_TYPES and not channel.topic.endswith("/compressedDepth")
         }
         if not channels:
-            topics = ", ".join(sorted(channel.topic for channel in +self.contents.counts))
+            topics = ", ".join(f"{channel.topic} ({channel.msgtype})" for channel in sorted(+self.contents.counts))
             found = f"it has only {topics}" if topics else "it is empty, or truncated before its first message"
             raise InputError(f"{self.path}: the bag has no image topic: {found}")
-        choices = [channel for channel in channels.values() if channel.topic != other_than]
+        # Prefer the raw images to a video topic that was encoded from them.
+        choices = [
+            channel
+            for topic, channel in channels.items()
+            if channel.topic != other_than and not (channel.msgtype in DEFINITIONS and _base_of(topic) in channels)
+        ]
         listed = ", ".join(channel.topic for channel in channels.values())
         if name:
-            if named := channels.get(name.strip("/")) or channels.get(f"{name.strip('/')}/compressed"):
-                return named
+            for transport in ("", *TRANSPORTS):
+                if named := channels.get(f"{name.strip('/')}/{transport}".rstrip("/")):
+                    return named
             raise InputError(f"{self.path}: the bag has no image topic {name}; it has {listed}")
         if len(choices) != 1:
             raise InputError(f"{self.path}: choose an image topic with --topic: {listed}")
@@ -92,8 +109,13 @@ class Bag:
         return Contents(counts, start_ns, max((part.end_ns for part in parts), default=0))
 
 
+def _base_of(topic: str) -> str | None:
+    base, _, transport = topic.rpartition("/")
+    return base if transport in TRANSPORTS else None
+
+
 def deserialized(record: Record) -> Any:
-    """The standard types have never changed, so the bag need not define them."""
+    """By our own definitions, since older bags hold none."""
     msgtype, data = record.channel.msgtype, record.data
     try:
         if record.channel.serialization == "ros1":
@@ -107,7 +129,10 @@ def deserialized(record: Record) -> Any:
 
 @cache
 def _typestore(store: Stores) -> Typestore:
-    return get_typestore(store)
+    types = get_typestore(store)
+    for msgtype, definition in DEFINITIONS.items():
+        types.register(get_types_from_msg(definition, msgtype))
+    return types
 
 
 def _stated_contents(folder: Path) -> Contents | None:
@@ -121,10 +146,10 @@ def _stated_contents(folder: Path) -> Contents | None:
         start_ns = stated["starting_time"]["nanoseconds_since_epoch"]
         contents = Contents(counts, start_ns, start_ns + stated["duration"]["nanoseconds"])
         files = [folder / Path(name).name for name in stated["relative_file_paths"]]
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
+    except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
         return None
     for file in files:
         if not file.exists():
             raise InputError(f"{file}: this part of the bag is missing")
-    # A recorder may write the file as it starts and at each split, and then its counts are behind.
+    # A recorder may write metadata.yaml at the start and at each split, so after a crash its counts can be stale.
     return contents if counts.total() and len(files) == len(storage_files(folder)) else None

@@ -167,3 +167,8 @@ def test_memory_is_flat_on_a_bag_ten_times_longer(storage, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.1 * peaks[1]
+
+
+def test_the_backup_that_reindexing_leaves_is_no_second_part(tmp_path):
+    shutil.copy(bag_of(tmp_path, "ros1"), tmp_path / "in.orig.bag")
+    assert_frames(open_source(tmp_path), FRAMES)
