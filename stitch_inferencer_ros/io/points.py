@@ -9,6 +9,7 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.io.naming import naming
 
 SHAPES = "[x, y] or [x, y, width, height]"
+PLAIN_LIST = "a list such as [[320, 240], [100.5, 80]], with no comments, other text or trailing commas"
 
 
 def read_points(path: Path) -> list[Box]:
@@ -17,7 +18,7 @@ def read_points(path: Path) -> list[Box]:
         try:
             entries = json.loads(path.read_bytes(), parse_int=float)
         except (ValueError, RecursionError) as error:
-            raise InputError(f"not valid JSON: {error}") from None
+            raise InputError(f"not valid JSON: {error}; expected {PLAIN_LIST}") from None
         if not isinstance(entries, list):
             raise InputError(f"expected a list of {SHAPES}")
         return [_box(number, entry) for number, entry in enumerate(entries, 1)]

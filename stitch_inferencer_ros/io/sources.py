@@ -11,9 +11,11 @@ from stitch_inferencer_ros.core.arrays import Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.io.bags.files import is_bag
+from stitch_inferencer_ros.io.file_names import numbered
+from stitch_inferencer_ros.io.formats import check_format, is_image_stack
 from stitch_inferencer_ros.io.framing import to_frame
 from stitch_inferencer_ros.io.image_folder import ImageFolder
-from stitch_inferencer_ros.io.images import read_size
+from stitch_inferencer_ros.io.image_stack import ImageStack
 from stitch_inferencer_ros.io.mask_folder import MaskFolder
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.recording import Recording
@@ -28,11 +30,8 @@ class Source:
         self.recording = recording
         self.count = recording.count
         self.frame_rate_hz = recording.frame_rate_hz
-        self._config = config
-        self._masks = MaskFolder(masks, config) if masks else None
-        if self._masks and isinstance(recording, ImageFolder):
-            for image_path in recording.stamps_ns:  # rather now than an hour into the run
-                self._masks.check(image_path.stem, read_size(image_path))
+        self.config = config
+        self._masks = MaskFolder(masks, recording, config) if masks else None
 
     def __iter__(self) -> Iterator[Frame]:
         for index, picture in enumerate(self.pictures()):
@@ -43,23 +42,24 @@ class Source:
         return size_of(next(iter(self)).image)
 
     def pictures(self) -> Iterator[Frame]:
+        """Before cropping. A recording without any is an `InputError`."""
         pictures = iter(self.recording)
         first = next(pictures, None)
         if first is None:
-            limited = self._config.start_s or self._config.end_s
+            limited = self.config.start_s or self.config.end_s
             raise InputError(f"{self.path}: it has no frames{' between the start and end times' if limited else ''}")
         yield first
         yield from pictures
 
     def frame_of(self, picture: Frame, index: int) -> Frame:
-        frame = replace(picture, image=to_frame(picture.image, self._config), name=picture.name or f"{index:06d}")
+        frame = replace(picture, image=to_frame(picture.image, self.config), name=picture.name or numbered(index))
         if self._masks is None:
             return frame
-        return replace(frame, tool_mask=self._masks.read(frame.name, size_of(picture.image)))
+        return replace(frame, tool_mask=self._masks.read(frame.name, index, size_of(picture.image)))
 
 
 def open_source(path: Path | str, config: Config | None = None, topic: str = "", masks: Path | None = None) -> Source:
-    """A video, a folder of images, or a bag. A bag needs `topic` only if it has several image topics."""
+    """A video, images or a bag. `topic` chooses among a bag's image topics, or a video's streams, if it has several."""
     path, settings = Path(path), (config or Config()).input
     return Source(path, open_recording(path, settings, topic), settings, masks)
 
@@ -72,6 +72,10 @@ def open_recording(path: Path, config: InputConfig, topic: str = "") -> Recordin
         from stitch_inferencer_ros.io.bags.topic import open_topic  # slow to load
 
         return open_topic(path, config, topic)
+    if not path.is_dir():
+        check_format(path)
+        if not is_image_stack(path):
+            return VideoFile(path, config, topic)
     if topic:
         raise InputError(f"{path}: it is not a bag, so it has no topic {topic}")
-    return ImageFolder(path, config) if path.is_dir() else VideoFile(path, config)
+    return ImageFolder(path, config) if path.is_dir() else ImageStack(path, config)

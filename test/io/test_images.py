@@ -1,9 +1,13 @@
+import struct
+
+import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.io.images import list_images, read_image, read_labels, read_mask, write_image
+from stitch_inferencer_ros.io.images import list_images, read_image, read_labels, read_mask, read_size, write_image
 from support.image_messages import smooth_image
 
 TOOL = np.zeros((6, 8), np.uint8)
@@ -86,3 +90,57 @@ def test_folders_are_listed_in_natural_order_without_stray_files(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "old.png").mkdir()
     assert [path.name for path in list_images(tmp_path)] == frames
+
+
+def exif_with(orientation):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
+def shown(pixels, orientation):
+    picture = PIL.Image.fromarray(pixels)
+    picture.info["exif"] = exif_with(orientation).tobytes()
+    return np.asarray(PIL.ImageOps.exif_transpose(picture))
+
+
+@pytest.mark.parametrize("orientation", range(10))
+def test_images_masks_and_labels_are_turned_as_their_exif_says(orientation, tmp_path):
+    wanted = shown(smooth_image(), orientation)
+    for suffix in (".jpg", ".png", ".webp", ".tif"):
+        path = tmp_path / f"image{suffix}"
+        PIL.Image.fromarray(smooth_image()).save(path, exif=exif_with(orientation), lossless=True)
+        assert read_size(path) == wanted.shape[1::-1]
+        assert np.abs(read_image(path) - wanted.astype(int)).max() <= (8 if suffix == ".jpg" else 0)
+    MASKS["palette"].save(tmp_path / "mask.png", exif=exif_with(orientation))
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), shown(TOOL, orientation) * 255)
+    np.testing.assert_array_equal(read_labels(tmp_path / "mask.png"), shown(TOOL, orientation))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("orientation", [2, 3, 6, 7])
+def test_16_bit_images_are_turned_once(name, orientation, tmp_path):
+    grey = smooth_image()[..., 2] + 150
+    PIL.Image.fromarray(grey.astype(np.uint16) * 256).save(tmp_path / name, exif=exif_with(orientation))
+    np.testing.assert_array_equal(read_image(tmp_path / name)[..., 0], shown(grey, orientation))
+
+
+def test_damaged_exif_does_not_cost_the_picture(tmp_path):
+    jpeg, exif = cv2.imencode(".jpg", smooth_image())[1].tobytes(), b"Exif\0\0no TIFF header"
+    (tmp_path / "a.jpg").write_bytes(jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:])
+    assert read_image(tmp_path / "a.jpg").shape == (32, 48, 3)
+
+
+def test_a_jpeg_with_a_preview_is_one_picture(tmp_path):
+    picture = PIL.Image.fromarray(smooth_image())
+    picture.save(tmp_path / "a.jpg", "MPO", save_all=True, append_images=[picture.reduce(2)])
+    assert read_image(tmp_path / "a.jpg").shape == (32, 48, 3)
+
+
+def test_a_stack_or_floats_are_not_taken_for_an_image(tmp_path):
+    MASKS["0 and 1"].save(tmp_path / "a.tif", save_all=True, append_images=[MASKS["0 and 1"]])
+    with pytest.raises(InputError, match="TIFF file holds 2 pictures"):
+        read_mask(tmp_path / "a.tif")
+    PIL.Image.fromarray(TOOL.astype(np.float32) / 2).save(tmp_path / "a.tif")
+    with pytest.raises(InputError, match="8 or 16 unsigned bits"):
+        read_image(tmp_path / "a.tif")

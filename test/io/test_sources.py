@@ -4,6 +4,8 @@ import pytest
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.sources import open_source
+from support.command import command, rows_of
+from support.image_messages import smooth_image
 from support.recordings import image_entries, noise_frames, write_bag, write_folder, write_video
 
 IMAGES = [frame.image for frame in noise_frames(4)]
@@ -70,3 +72,18 @@ def test_screenshots_do_not_hide_a_bag(tmp_path):
 def test_only_a_bag_has_topics(frames):
     with pytest.raises(InputError, match="not a bag"):
         open_source(frames, topic="/camera/image_raw")
+
+
+def test_only_a_video_of_several_streams_has_topics(tmp_path):
+    with pytest.raises(InputError, match="not a bag"):
+        open_source(write_video(tmp_path / "a.mp4", IMAGES), topic="0")
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 300), (300, 1), (17, 33), (10240, 3), (3, 10240), (10241, 3), (2, 40000)])
+def test_a_frame_of_any_shape_works_or_is_refused_in_one_line(size, tmp_path):
+    frames = write_folder(tmp_path / "frames", [smooth_image(*size)] * 2)
+    status, _, err = command("run", frames, "--out", tmp_path / "out", "--set", "mask.tools.model=none")
+    if max(size) > 10240:
+        assert (status, err.count("\n"), "no side may be over 10240" in err) == (2, 1, True)
+    else:
+        assert (status, err, len(rows_of(tmp_path / "out"))) == (0, "", 2)

@@ -14,8 +14,10 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.datasets.labelling import check_classes, check_size
 from stitch_inferencer_ros.evaluation.judges import LabelJudge
 from stitch_inferencer_ros.evaluation.study import DatasetItem
+from stitch_inferencer_ros.io.file_names import is_number, numbered
+from stitch_inferencer_ros.io.frame_files import FrameFiles, saved_folder
 from stitch_inferencer_ros.io.image_folder import ImageFolder
-from stitch_inferencer_ros.io.images import list_images, read_labels
+from stitch_inferencer_ros.io.images import read_labels
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.sources import Source
 
@@ -28,11 +30,11 @@ _log = logging.getLogger(__name__)
 
 
 class ClassImages:
-    def __init__(self, files: Mapping[str, Path], judge: LabelJudge) -> None:
+    def __init__(self, files: Mapping[str, Path], judge: LabelJudge, written_by_a_run: bool) -> None:
         """Reads them all once, to refuse a bad one now rather than an hour into the run."""
         self._files = files
-        # For a yes-or-no model people paint white on black, and then 255 is no gap in the labels.
-        self._white_is_yes = len(judge.segmenter.class_names) == 2
+        # For a two-class model people paint white on black, and then 255 means class 1, not unlabelled.
+        self._white_is_yes = len(judge.segmenter.class_names) == 2 and not written_by_a_run
         for file in files.values():
             labels = read_labels(file)
             check_classes(file, labels, judge.segmenter, judge.tool_classes)
@@ -48,25 +50,17 @@ class ClassImages:
 
 class LabelFolder:
     def __init__(self, folder: Path, source: Source) -> None:
-        self.path, self._source = folder, source
-        visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-        found = [path for path in visible if path.suffix.lower() in (".png", ".json") and path.is_file()]
-        if not found:
-            raise InputError(f"{folder}: the folder has no labels: PNG or JSON files, named as their frames are")
-
-        # `run --save frames` numbers even those frames that had names of their own.
-        images = list_images(source.path) if isinstance(source.recording, ImageFolder) else []
-        numbers = {path.stem: f"{index:06d}" for index, path in enumerate(images)}
-        self._by_name = any(file.stem in numbers for file in found)
-        self.files = [file for file in found if (file.stem in numbers if self._by_name else _is_number(file.stem))]
-        if strays := sorted(set(found) - set(self.files)):
-            problem = f"{strays[0]}: no frame has this stem; `run --save frames` shows the frames' names"
-            if not self.files:
-                raise InputError(problem)
-            _log.warning("%s. Files left out for that: %d", problem, len(strays))
-        first = self.files[0]
-        if self._by_name and _is_number(first.stem) and numbers[first.stem] != first.stem:
-            _log.warning(_TWO_NUMBERINGS, first, source.path, numbers[first.stem])
+        self.path = folder = saved_folder(folder, "labels")
+        self._source = source
+        found = _label_files(folder)
+        self._naming = FrameFiles(folder, {file.stem for file in found}, source.recording, source.config)
+        self.written_by_a_run = self._naming.written_by_a_run
+        self.files = _without_drawings(_of_frames(found, self._naming))
+        if self._naming.by_name and isinstance(source.recording, ImageFolder):
+            numbers = {page.name: numbered(index) for index, page in enumerate(source.recording.pages)}
+            first = self.files[0]
+            if is_number(first.stem) and numbers.get(first.stem, first.stem) != first.stem:
+                _log.warning(_TWO_NUMBERINGS, first, source.path, numbers[first.stem])
         self.class_files = {path.stem: path for path in self.files if path.suffix.lower() == ".png"}
         self.point_files = {path.stem: path for path in self.files if path.suffix.lower() == ".json"}
 
@@ -74,12 +68,11 @@ class LabelFolder:
         unmet = {file.stem: file for file in self.files}
         labelled_count = len(unmet)
         for index, frame in enumerate(self._source):
-            stem = frame.name if self._by_name else f"{index:06d}"
+            stem = self._naming.stem_of(frame.name, index) or ""
             unmet.pop(stem, None)
             labels = classes.read(stem, frame.image) if classes else None
-            yield DatasetItem(
-                (frame,), labels, points.get(stem) if index else None
-            )  # the first frame's points are given
+            true_points = points.get(stem) if index else None  # the first frame's are given, not tracked
+            yield DatasetItem((frame,), labels, true_points)
         if unmet:
             first = next(iter(unmet.values()))
             if len(unmet) == labelled_count:
@@ -87,8 +80,42 @@ class LabelFolder:
             _log.warning("%s and %d more: not scored, since no frame that was read has its stem", first, len(unmet) - 1)
 
 
-def _is_number(stem: str) -> bool:
-    return stem.isdecimal() and len(stem) == 6
+def _label_files(folder: Path) -> list[Path]:
+    with naming(folder):
+        visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+        found = [path for path in visible if path.suffix.lower() in (".png", ".json") and path.is_file()]
+        if not found:
+            raise InputError("the folder has no labels: PNG or JSON files, named as their frames are")
+    return found
+
+
+def _of_frames(files: list[Path], frame_files: FrameFiles) -> list[Path]:
+    strays = [file for file in files if not frame_files.may_belong(file.stem)]
+    return _left_out(strays, files, "no frame has this stem; `run --save frames` shows the frames' names")
+
+
+def _without_drawings(files: list[Path]) -> list[Path]:
+    drawings = [file for file in files if file.suffix.lower() == ".json" and _is_drawing(file)]
+    return _left_out(drawings, files, "it is a labelling tool's own JSON, not a list of points; export class images")
+
+
+def _is_drawing(file: Path) -> bool:
+    """LabelMe, COCO and Label Studio write objects. A broken file is no drawing, so that it is reported later."""
+    try:
+        content = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return False
+    entries = content if isinstance(content, list) else [content]
+    return any(isinstance(entry, dict) and not {"x", "y"} <= entry.keys() for entry in entries)
+
+
+def _left_out(unusable: list[Path], files: list[Path], reason: str) -> list[Path]:
+    """The other files. It is an error if there are none."""
+    if len(unusable) == len(files):
+        raise InputError(f"{unusable[0]}: {reason}")
+    if unusable:
+        _log.warning("%s: %s. Files left out for that: %d", unusable[0], reason, len(unusable))
+    return sorted(set(files) - set(unusable))
 
 
 def read_true_points(file: Path, count: int) -> Points:

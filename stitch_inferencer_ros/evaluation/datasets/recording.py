@@ -15,6 +15,7 @@ from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Judge, Study, Trial
 from stitch_inferencer_ros.io.bags.files import is_bag, storage_files
 from stitch_inferencer_ros.io.images import list_images
+from stitch_inferencer_ros.io.mask_folder import mask_files
 from stitch_inferencer_ros.io.points import read_points
 from stitch_inferencer_ros.io.sources import open_source
 
@@ -28,7 +29,7 @@ def open_recording(path: Path, config: Config, options: DataOptions) -> Study:
         items=lambda: (DatasetItem((frame,)) for frame in source),
         count=source.count,
         make_judges=list,
-        files=[*_files_of(path), *_files_of(options.masks), *_files_of(options.points)],
+        files=[*_files_of(path), *(mask_files(options.masks) if options.masks else ()), *_files_of(options.points)],
         targets=(read_points(options.points) if options.points else (),),
         masks_given=options.masks is not None,
     )
@@ -48,7 +49,7 @@ def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: S
     if folder.class_files:
         segmenter = load_segmenter(config, folder.path)
         label_judge = LabelJudge(segmenter, tool_class_indices(tool_classes, segmenter.class_names))
-        classes = ClassImages(folder.class_files, label_judge)
+        classes = ClassImages(folder.class_files, label_judge, folder.written_by_a_run)
         scores = dice_scores(segmenter.class_names) + scores
         notes.append(
             f"Pixels labelled as {', '.join(tool_classes)} are tools, and are ignored in every arm."

@@ -7,6 +7,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.comparison import Verdict
 from stitch_inferencer_ros.io.images import write_image
 from stitch_inferencer_ros.phantom import Phantom, still
+from support.command import run
 from support.evaluating import config_for, evaluation_of, rows_by_key
 from support.miniatures import SIZE, visible_labels
 from support.recordings import write_folder
@@ -55,6 +56,30 @@ def test_stray_files_and_a_doubtful_numbering_get_a_warning(labels, colour_model
     assert list(report.trials[0].tallies) == [1]
     assert "classes.json: no frame has this stem" in caplog.text
     assert "numbers 000001" in caplog.text
+
+
+@pytest.mark.parametrize("drawing", [{"shapes": [{"points": [[9, 9]]}]}, [{"id": 1, "annotations": []}]])
+def test_a_labelling_tools_own_json_is_left_out(drawing, frames, labels, colour_model, tmp_path, caplog):
+    (labels / "item 1.json").write_text(json.dumps(drawing))
+    with pytest.raises(InputError, match=r"item 1\.json: it is a labelling tool's own JSON"):
+        evaluation_of(frames, tmp_path / "out", config_for(colour_model), labels=labels)
+    write_image(labels / "item 1.png", visible_labels(PHANTOM.frame(1)))
+    report = evaluation_of(frames, tmp_path / "out", config_for(colour_model), labels=labels).run()
+    assert list(report.trials[0].tallies) == [1]
+    assert "item 1.json" in caplog.text
+
+
+def test_the_labels_that_a_run_saved_are_taken_back(colour_model, tmp_path, caplog):
+    (tmp_path / "frames").mkdir()
+    for index in range(3):  # numbered from 1, and of changing size
+        write_image(tmp_path / "frames" / f"{index + 1:06d}.png", PHANTOM.frame(9 * index).image[:, index % 2 :])
+    options = ["--save", "labels,tool_masks", "--model", colour_model, "--no-stitch", "--set", "mask.tools.model=none"]
+    saved = run(tmp_path / "frames", tmp_path / "saved", *options)
+    config = config_for(colour_model)
+    report = evaluation_of(tmp_path / "frames", tmp_path / "out", config, labels=saved / "labels", masks=saved).run()
+    assert list(report.trials[0].tallies) == [0, 1, 2]
+    assert rows_by_key(report)["dice"].raw == pytest.approx(1)
+    assert caplog.text == ""
 
 
 def test_point_error(frames, labels, points, tmp_path):
