@@ -9,6 +9,7 @@ import pytest
 from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.video import VideoFile, VideoWriter
+from support.command import run
 from support.image_messages import smooth_image
 from support.recordings import cut_off, noise_frames, number_of, numbered_images, write_video
 
@@ -247,3 +248,11 @@ def test_pixels_that_are_not_square_keep_their_grid_and_pass_their_shape_on(tmp_
     video = VideoFile(tmp_path / "a.mp4")
     assert (next(iter(video)).image.shape, video.pixel_aspect()) == ((48, 64, 3), Fraction(4, 3))
     assert VideoFile(with_display_matrix(tmp_path / "a.mp4", 0, 1, -1, 0)).pixel_aspect() == Fraction(3, 4)
+
+
+def test_the_overlay_plays_in_the_recordings_shape(tmp_path):
+    with VideoWriter(tmp_path / "a.mp4", 25, Fraction(4, 3)) as writer:
+        writer.write(IMAGES[0])
+    out = run(tmp_path / "a.mp4", tmp_path / "out", "--set", "mask.tools.model=none")
+    with av.open(out / "overlay.mp4") as container:
+        assert container.streams.video[0].display_aspect_ratio == Fraction(16, 9)

@@ -28,7 +28,8 @@ _MAX_ERROR_LENGTH = 1000
 
 class EyeOutputs:
     def __init__(self, job: Job, eye: Eye) -> None:
-        self.folder = RunFolder(job.out / eye.name, eye.source.frame_rate_hz, job.saves)
+        pixel_aspect = eye.source.recording.pixel_aspect()
+        self.folder = RunFolder(job.out / eye.name, eye.source.frame_rate_hz, pixel_aspect, job.saves)
         self._job = job
         self._eye = eye
         self._namespace = f"{NAMESPACE}/{eye.name}".rstrip("/")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _ROOM_TO_GROW = 8192  # bytes that run.json may gain by the end of the run
 class RunFolder:
     """It writes on the caller's thread, between two frames, so that no encoder competes with the pipeline."""
 
-    def __init__(self, path: Path, frame_rate_hz: float, saves: Collection[str] = ()) -> None:
+    def __init__(self, path: Path, frame_rate_hz: float, pixel_aspect: Fraction, saves: Collection[str] = ()) -> None:
         self.path = path
         self.summary = Summary()
         self._kinds = [kind for kind in IMAGE_KINDS if kind in saves]
@@ -32,7 +33,7 @@ class RunFolder:
             for folder in (path, *(path / kind for kind in self._kinds)):
                 folder.mkdir(parents=True, exist_ok=True)
         self._rows = RowFile(path / FRAMES)
-        self._overlay = VideoWriter(path / OVERLAY, frame_rate_hz)
+        self._overlay = VideoWriter(path / OVERLAY, frame_rate_hz, pixel_aspect)
 
     def add(self, result: Result, overlay: Image) -> None:
         """The row comes last, so a frame that has a row has all its files."""
