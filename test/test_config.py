@@ -4,6 +4,7 @@ import pytest
 
 from stitch_inferencer_ros import Config, InputError, load_config
 from stitch_inferencer_ros.config.loading import SETTINGS, changed, parse_assignments, parse_texts, settings_of
+from stitch_inferencer_ros.core.config_file import reader_of
 from stitch_inferencer_ros.core.share import share_folder
 from stitch_inferencer_ros.nodes.bringup.graph import describe_graph
 
@@ -109,6 +110,7 @@ def test_a_setting_with_two_values_is_refused(tmp_path, text):
         ("panorama.max_age_s", "030", 30),
         ("panorama.max_age_s", "1e2", 100),
         ("panorama.seam_px", "1_000", 1000),
+        ("panorama.seam_px", "1.0e+2", 100),
         ("input.start_s", "1:30", 90),
         ("stitch", "off", False),
         ("stereo.frame_id", "007", "007"),
@@ -150,3 +152,11 @@ def test_a_shipped_file_is_found_from_anywhere_unless_the_user_has_one_of_its_na
     assert load_config("paper.yaml").preset == live_config("paper.yaml", "/stitch/stereo_node").preset == "paper"
     (tmp_path / "paper.yaml").write_text("stitch: false")
     assert load_config("paper.yaml") == Config(stitch=False)
+
+
+def test_offline_runs_know_which_node_reads_a_setting():
+    host = pytest.importorskip("stitch_inferencer_ros.nodes.host")
+    from stitch_inferencer_ros.nodes.base.parameters import keys_in
+
+    for key in filter(reader_of, SETTINGS):
+        assert key in keys_in(host.node_class(reader_of(key)).SECTIONS)

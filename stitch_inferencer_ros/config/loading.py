@@ -20,7 +20,8 @@ from stitch_inferencer_ros.core.yaml_file import parse_yaml
 
 ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides.")  # parameters that are no settings
 _SHARED_READER = "inference_node"  # offline, its value counts for a setting that several nodes read
-_OTHER_BASES = re.compile(r"0x[0-9a-fA-F]{1,16}|0b[01]{1,64}|[1-9][0-9]{0,8}(:[0-5]?[0-9]){1,2}(\.[0-9]*)?")  # or 1:30
+# Numbers that YAML reads and pydantic does not: hexadecimal, binary, minutes and seconds, and 1.0e+3 for an integer.
+_YAML_NUMBER = re.compile(r"0x[0-9a-fA-F]{1,16}|0b[01]{1,64}|[1-9][0-9]{0,8}(:[0-5]?[0-9]){0,2}(\.[0-9]*(e\+[0-9])?)?")
 
 
 def _fields(section: type[Section], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
@@ -84,14 +85,14 @@ def _parsed(key: str, text: str) -> Any:
     if get_origin(kind) is not tuple:
         return text if kind is str else _number(text)
     try:
-        items = parse_yaml(text)
+        items = parse_yaml(text) or []
     except InputError as error:
         raise InputError(f"{key}: expected a list such as [1, 2] (got {text!r:.80}): {error}") from None
     return list(map(_number, items)) if isinstance(items, list) and get_args(kind)[0] is not str else items
 
 
 def _number(text: Any) -> Any:
-    return yaml.safe_load(text) if isinstance(text, str) and _OTHER_BASES.fullmatch(text) else text
+    return yaml.safe_load(text) if isinstance(text, str) and _YAML_NUMBER.fullmatch(text) else text
 
 
 def _validated(flat: Mapping[str, Any]) -> Config:

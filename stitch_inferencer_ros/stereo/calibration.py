@@ -57,7 +57,8 @@ def rig_from_camera_info(left: Any, right: Any, source: str = "camera_info", rec
         if info is None:
             raise InputError(f"{source}: none for the {eye} eye; publish it, or set stereo.calibration to a file")
     with _reading(source):
-        return _rig_of(*map(_ros_eye, map(camera_info_fields, (left, right)), rectified), source)
+        left_eye, right_eye = map(_ros_eye, map(camera_info_fields, (left, right)), rectified)
+        return _rig_of(left_eye, right_eye, source)
 
 
 def camera_info_fields(info: Any) -> dict[str, Any]:
@@ -152,7 +153,8 @@ def _opencv_rig(content: Fields, rectified: Rectified, source: str) -> Rig:
     if all(rectified) and "P1" in content:
         left_eye, right_eye = (_rectified_eye(name, content[name], size, unit_m=0.001) for name in ("P1", "P2"))
         return _rig_of(left_eye, right_eye, source)
-    left, right = (_camera(f"M{eye}", content[f"M{eye}"], content[f"D{eye}"], "", size) for eye in (1, 2))
+    model = content.get("distortion_model") or ""
+    left, right = (_camera(f"M{eye}", content[f"M{eye}"], content[f"D{eye}"], model, size) for eye in (1, 2))
     rig = Rig(left, right, _rotation("R", content["R"]), _numbers("T", content["T"], 3) / 1000, source)
     check_rig(rig)
     if any(rectified) and (left.distortion.any() or right.distortion.any() or not np.allclose(rig.rotation, np.eye(3))):
@@ -178,7 +180,10 @@ def _rig_of(left: _Eye, right: _Eye, source: str) -> Rig:
 def _stated_size(content: Fields) -> Size | None:
     """OpenCV has no rule for these names, so the usual ones are tried. Zeros state nothing."""
     named = {key.lower().replace("_", "").removeprefix("image").removeprefix("img"): v for key, v in content.items()}
-    stated = next((named[key] for key in ("size", "resolution") if key in named), named)
+    stated = named.get("size") or named.get("resolution")
+    if isinstance(stated, str) and (sides := re.fullmatch(r"(\d+) ?[xX, ] ?(\d+)", stated)):
+        stated = list(sides.groups())
+    stated = stated if isinstance(stated, Mapping | list) else named
     if isinstance(stated, Mapping) and "data" not in stated:
         stated = [stated.get("width", 0), stated.get("height", 0)]
     width, height = (int(side) for side in _numbers("the image size", stated, 2))

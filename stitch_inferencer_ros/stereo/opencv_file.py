@@ -19,6 +19,7 @@ def parse_opencv_file(text: str) -> dict[str, Any]:
     """A matrix comes as a dict of `rows`, `cols` and `data`. Raises `ValueError`."""
     if len(_OPENS_A_LEVEL.findall(text)) > MAX_VALUES:  # OpenCV's parser recurses without a limit
         raise ValueError(f"it is over the limit of {MAX_VALUES} entries")
+    text = "\n".join(text.splitlines()) + "\n"
     # OpenCV tells the format by the first characters, where an editor may have put a comment or a blank line.
     is_yaml = not text.lstrip().startswith(("<", "{"))
     text = f"{_YAML_HEADER}\n{text.replace(_YAML_HEADER, '')}" if is_yaml else text.lstrip()

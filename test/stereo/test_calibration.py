@@ -224,10 +224,10 @@ def test_binning_and_roi_scale_and_shift_the_image(rectified, binning, region, s
 
 
 @pytest.mark.parametrize("suffix", [".xml", ".yml", ".json"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_each_of_opencvs_formats(tmp_path, suffix, encoding):
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_each_of_opencvs_formats(tmp_path, suffix, encoding, newline):
     file = write_opencv_file(tmp_path / f"étalonnage{suffix}")
-    file.write_text("\n" + file.read_text(), encoding=encoding, newline="\r\n")
+    file.write_text("\n" + file.read_text(), encoding=encoding, newline=newline)
     assert_is_the_phantoms(read_calibration(file))
 
 
@@ -241,7 +241,8 @@ def test_r_may_be_a_rodrigues_vector(tmp_path):
     "stated",
     [
         {"image_width": 320, "image_height": 240},
-        {"width": 320, "height": 240},
+        {"width": 320, "height": 240, "resolution": "SD"},
+        {"resolution": "320x240"},
         {"imageSize": np.array([[320, 240]], np.int32)},
     ],
 )
