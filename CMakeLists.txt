@@ -1,10 +1,19 @@
 # colcon runs this file, and so does pip, through setup.py.
 cmake_minimum_required(VERSION 3.21)
+
+set(too_old "stitch_inferencer_ros needs ROS 2 Jazzy or newer, and Python 3.11 or newer")
+if("$ENV{ROS_DISTRO}" MATCHES "^(foxy|galactic|humble|iron)$")
+  message(FATAL_ERROR "${too_old}, but $ENV{ROS_DISTRO} is sourced. Build it in a Jazzy container.")
+endif()
+
 project(stitch_inferencer_ros)
 
 option(BUNDLE_MODEL "Install the tool segmenter, whose weights are for non-commercial use" ON)
 
 find_package(ament_cmake REQUIRED)
+if(Python3_VERSION AND Python3_VERSION VERSION_LESS 3.11)
+  message(FATAL_ERROR "${too_old}, but this ROS uses Python ${Python3_VERSION}.")
+endif()
 find_package(rosidl_default_generators REQUIRED)
 set(message_dependencies builtin_interfaces geometry_msgs sensor_msgs std_msgs)
 foreach(dependency ${message_dependencies})

@@ -1,14 +1,13 @@
 """The `doctor` command."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.doctor import software, transport
-from stitch_inferencer_ros.doctor.finding import Finding, Level
+from stitch_inferencer_ros.doctor.finding import Level
+from stitch_inferencer_ros.doctor.report import examine
 from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
 
 _COLOURS = {Level.OK: "green", Level.NOTE: "blue", Level.WARN: "yellow", Level.FAIL: "red"}
@@ -24,26 +23,8 @@ def doctor(
     if topic and (reason := why_no_ros()):
         raise InputError(f"--topic: {reason}")
     failed = False
-    for finding in _findings([name for name in (topic, right) if name]):
-        level = typer.style(f"{finding.level.upper():4}", _COLOURS[finding.level])
-        typer.echo(f"{level}  {finding.subject}: {finding.text}")
-        if finding.remedy:
-            typer.echo(f"      -> {finding.remedy}")
+    for finding in examine([name for name in (topic, right) if name]):
+        level, space, rest = str(finding).partition(" ")
+        typer.echo(typer.style(level, _COLOURS[finding.level]) + space + rest)
         failed |= finding.level is Level.FAIL
     raise typer.Exit(int(failed))
-
-
-def _findings(topics: list[str]) -> Iterator[Finding]:
-    libraries = list(software.check_libraries())
-    yield from libraries
-    if any(finding.level is Level.FAIL for finding in libraries):
-        return
-    for check in (software.check_opencv, software.check_ros, software.check_gpu, software.check_weights):
-        yield from check()
-    yield from transport.check_shared_memory()
-    yield from transport.check_profile()
-    yield from transport.check_network()
-    if topics:
-        from stitch_inferencer_ros.doctor.camera import check_cameras
-
-        yield from check_cameras(topics)

@@ -8,7 +8,7 @@ import typer
 from stitch_inferencer_ros.config.loading import load_config, parse_assignments
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.bringup.arguments import ARGUMENTS
-from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import why_no_nodes
 from stitch_inferencer_ros.nodes.bringup.graph import describe_graph
 from stitch_inferencer_ros.nodes.bringup.launcher import Launcher
 
@@ -26,7 +26,7 @@ def launch(
         for name, argument in ARGUMENTS[kind].items():
             print(f"{name + ':=' + argument.default:32} {argument.description}")
         return
-    if reason := why_no_ros():
+    if reason := why_no_nodes():
         raise InputError(reason)
     processes = describe_graph(kind, dict(map(_name_and_value, arguments or [])))
     for process in processes:  # one message now, rather than one from each node

@@ -1,55 +1,34 @@
-"""The entry point. Bad input ends here, as one line and exit status 2."""
+"""The entry point. Bad input and missing packages end here, as one line and exit status 2."""
 
 import logging
 import sys
-from typing import Annotated
 
-import typer
-
-from stitch_inferencer_ros import __version__
-from stitch_inferencer_ros.cli.bench import bench
-from stitch_inferencer_ros.cli.demo import demo
-from stitch_inferencer_ros.cli.doctor import doctor
-from stitch_inferencer_ros.cli.evaluate import evaluate
-from stitch_inferencer_ros.cli.launch import launch
-from stitch_inferencer_ros.cli.run import run
-from stitch_inferencer_ros.cli.train import app as train
-from stitch_inferencer_ros.cli.weights import weights
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.nodes.bringup.availability import explain_import_failure
 
 PROGRAM = "stitch-inferencer"
 BAD_INPUT = 2
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(demo)
-app.command()(run)
-app.command()(launch)
-app.command()(evaluate)
-app.command()(bench)
-app.command()(doctor)
-app.command()(weights)
-app.add_typer(train, name="train")
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(__version__)
-        raise typer.Exit
-
-
-@app.callback()
-def _program(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
-    ] = False,
-) -> None:
-    """A live, tool-free panorama for endoscopes, and any segmenter or tracker run on it."""
 
 
 def main() -> None:
     logging.basicConfig(format=f"{PROGRAM}: warning: %(message)s", level=logging.WARNING)
     try:
-        app(prog_name=PROGRAM)
-    except InputError as error:
-        print(f"{PROGRAM}: error: {error}", file=sys.stderr)
+        _run()
+    except (InputError, ImportError) as error:
+        reason = error if isinstance(error, InputError) else explain_import_failure(error)
+        print(f"{PROGRAM}: error: {reason}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+def _run() -> None:
+    try:
+        from stitch_inferencer_ros.cli.app import app
+    except ImportError:
+        if sys.argv[1:2] != ["doctor"]:
+            raise
+        from stitch_inferencer_ros.doctor.report import examine
+
+        # The command line cannot be parsed without its libraries, but doctor can still say which are missing.
+        print(*examine([]), sep="\n")
+        sys.exit(1)
+    app(prog_name=PROGRAM)

@@ -16,3 +16,7 @@ class Finding(NamedTuple):
     subject: str
     text: str
     remedy: str = ""
+
+    def __str__(self) -> str:
+        line = f"{self.level.upper():4}  {self.subject}: {self.text}"
+        return f"{line}\n      -> {self.remedy}" if self.remedy else line

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
+from stitch_inferencer_ros.nodes.bringup.availability import INSTALL_LIBRARIES, LIBRARIES, why_no_ros
 
 _COMPILED_LIBRARIES = ("numpy", "cv2", "onnxruntime", "av")
 
@@ -17,11 +17,18 @@ _COMPILED_LIBRARIES = ("numpy", "cv2", "onnxruntime", "av")
 def check_libraries() -> Iterator[Finding]:
     """The other checks import these, so they may run only if none of these fails."""
     yield Finding(Level.OK, "version", f"{__version__} on Python {platform.python_version()}")
-    for name in _COMPILED_LIBRARIES:
+    failures = {}
+    for name in LIBRARIES:
         try:
-            yield Finding(Level.OK, name, import_module(name).__version__)
-        except ImportError as error:
-            yield Finding(Level.FAIL, name, str(error), "Run `pip install -r requirements.txt` in this environment.")
+            module = import_module(name)
+        except Exception as error:  # one built for another NumPy may raise anything
+            failures[name] = " ".join(str(error).split())
+        else:
+            if name in _COMPILED_LIBRARIES:
+                yield Finding(Level.OK, name, module.__version__)
+    if failures:
+        causes = "; ".join(dict.fromkeys(failures.values()))
+        yield Finding(Level.FAIL, ", ".join(failures), causes, f"To fix this, {INSTALL_LIBRARIES}.")
 
 
 def check_opencv() -> Iterator[Finding]:

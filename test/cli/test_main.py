@@ -21,6 +21,6 @@ def test_a_wrong_flag_is_status_2():
 
 
 def test_starting_loads_nothing_heavy_or_optional():
-    program = "import sys, stitch_inferencer_ros.cli.main; print(*sys.modules)"
+    program = "import sys, stitch_inferencer_ros.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "rclpy", "onnxruntime", "rosbags", "av"} & set(loaded.split())
