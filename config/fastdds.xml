@@ -6,6 +6,8 @@
     export FASTDDS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml    # Jazzy: FASTRTPS_DEFAULT_PROFILES_FILE
 
   Discovery is left alone, so ROS_AUTOMATIC_DISCOVERY_RANGE and ROS_STATIC_PEERS mean what they always do.
+  UDP is left to the built-in transport: with the range LOCALHOST, ROS adds one of its own in that one's place, and a
+  second would send everything twice.
 -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
@@ -17,21 +19,16 @@
       <!-- Counted in fragments of 64 KB; enough to hold a whole segment. -->
       <port_queue_capacity>2048</port_queue_capacity>
     </transport_descriptor>
-    <!-- For other hosts. Linux caps these buffers at net.core.wmem_max and net.core.rmem_max. -->
-    <transport_descriptor>
-      <transport_id>large_udp</transport_id>
-      <type>UDPv4</type>
-      <sendBufferSize>16777216</sendBufferSize>
-      <receiveBufferSize>16777216</receiveBufferSize>
-    </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="large_images" is_default_profile="true">
     <rtps>
-      <useBuiltinTransports>false</useBuiltinTransports>
+      <useBuiltinTransports>true</useBuiltinTransports>
       <userTransports>
         <transport_id>large_shared_memory</transport_id>
-        <transport_id>large_udp</transport_id>
       </userTransports>
+      <!-- For other hosts. Linux caps these buffers at net.core.wmem_max and net.core.rmem_max. -->
+      <sendSocketBufferSize>16777216</sendSocketBufferSize>
+      <listenSocketBufferSize>16777216</listenSocketBufferSize>
     </rtps>
   </participant>
 </profiles>

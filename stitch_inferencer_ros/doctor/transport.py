@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile
+from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile, users_profiles
 
 MIB = 2**20
 _MIN_SEGMENT_BYTES = 32 * MIB  # one 1080p frame's outputs
@@ -23,12 +23,12 @@ def check_profile() -> Iterator[Finding]:
         remedy = "Set it up for messages of several megabytes, or unset RMW_IMPLEMENTATION."
         yield Finding(Level.NOTE, "DDS", f"our profile is for Fast DDS and does nothing for {middleware}", remedy)
         return
-    users = [(variable, os.environ[variable]) for variable in PROFILE_VARIABLES if os.environ.get(variable)]
+    users = users_profiles()
     if not users:
         advice = f"Give the camera driver the same: set {PROFILE_VARIABLES[0]} (Jazzy: {PROFILE_VARIABLES[1]}) to it."
         yield Finding(Level.OK, "DDS profile", f"the nodes will use {shipped_profile()}", advice)
-    for variable, file in users:
-        yield _check_users_profile(variable, Path(file))
+    for variable, file in users.items():
+        yield _check_users_profile(variable, file)
 
 
 def check_shared_memory() -> Iterator[Finding]:
@@ -62,10 +62,13 @@ def _check_users_profile(variable: str, file: Path) -> Finding:
     try:
         segment_bytes = _segment_bytes(file)
     except (OSError, ValueError, ElementTree.ParseError) as error:
-        return Finding(Level.FAIL, "DDS profile", f"{file}: {error}", f"Mend it, or unset {variable} to get ours.")
+        return Finding(Level.FAIL, "DDS profile", f"{file}: {error}", f"Correct it, or unset {variable} to get ours.")
     if segment_bytes < _MIN_SEGMENT_BYTES:
         text = f"{file} has no shared-memory segment of {_MIN_SEGMENT_BYTES // MIB} MiB, so images will be late or lost"
-        return Finding(Level.WARN, "DDS profile", text, f"Copy the transports from {shipped_profile()}.")
+        return Finding(Level.WARN, "DDS profile", text, f"Copy the transport from {shipped_profile()}.")
+    if ElementTree.parse(file).findtext(".//{*}non_blocking_send") != "true":
+        text = f"{file} lets a subscriber on a slow link stall the nodes"
+        return Finding(Level.WARN, "DDS profile", text, f"Set its UDP non_blocking_send, or unset {variable}.")
     return Finding(Level.OK, "DDS profile", f"{file}, with a segment of {segment_bytes // MIB} MiB")
 
 

@@ -3,14 +3,17 @@
 import importlib
 import threading
 import time
+from contextlib import nullcontext
 from queue import SimpleQueue
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
+from stitch_inferencer_ros.nodes.bringup.dds import non_blocking_dds
 from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
 
 _GRACE_S = 4.0
@@ -18,13 +21,14 @@ _GRACE_S = 4.0
 
 def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
     """Each command is a node's name and its arguments. Returns the first exit status put into `endings`."""
-    # The first node's arguments also set what holds for a whole process: the log level and the security enclave.
-    rclpy.init(args=commands[0], signal_handler_options=SignalHandlerOptions.NO)
+    classes = [node_class(name) for name, *_ in commands]
     process = ProcessContext(endings, together=len(commands) > 1)
     nodes: list[BaseNode] = []
     try:
-        for name, *arguments in commands:
-            nodes.append(node_class(name)(name, arguments, process))
+        with non_blocking_dds() if "fastrtps" in rclpy.get_rmw_implementation_identifier() else nullcontext():
+            _start_ros(commands[0])
+            for kind, (name, *arguments) in zip(classes, commands, strict=True):
+                nodes.append(kind(name, arguments, process))
         # A thread each, so that no node's services or model hold up another's frames.
         threads = [threading.Thread(target=_spin, args=(node, process)) for node in nodes]
         for thread in threads:
@@ -45,6 +49,14 @@ def node_class(name: str) -> type[BaseNode]:
     """`MaskNode` for `mask_node`."""
     module = importlib.import_module(f"stitch_inferencer_ros.nodes.{name}")
     return getattr(module, name.title().replace("_", ""))
+
+
+def _start_ros(arguments: list[str]) -> None:
+    """The first node's arguments also set what holds for the whole process: the log level and the security enclave."""
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # a bad argument, variable or log folder, which a respawn would meet again
+        raise InputError(f"ROS cannot start: {' '.join(str(error).split())}") from None
 
 
 def _spin(node: BaseNode, process: ProcessContext) -> None:
