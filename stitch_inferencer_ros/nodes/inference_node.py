@@ -18,6 +18,7 @@ from stitch_inferencer_ros.nodes.interface import LABELS, OVERLAY, ROI_LABELS, T
 from stitch_inferencer_ros.nodes.items import Picture, Stitched
 from stitch_inferencer_ros.nodes.overlay import LiveOverlay
 from stitch_inferencer_ros.nodes.sync import Recent, stamped
+from stitch_inferencer_ros.nodes.target_ids import TargetIds
 from stitch_inferencer_ros.nodes.targets import LiveTracking
 from stitch_inferencer_ros.segmentation.legend import Legend, make_legend
 from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter, labels_to_frame
@@ -53,7 +54,8 @@ class InferenceNode(BaseNode):
 
     def load(self) -> None:
         self._segmenter = Segmenter(self.config) if self.config.segmentation.model else None
-        self._tracking = LiveTracking(self.config, self.health, lambda targets: self.outlets[TARGETS].send(targets))
+        ids = TargetIds(self.get_fully_qualified_name())
+        self._tracking = LiveTracking(self.config, self.health, ids, lambda sent: self.outlets[TARGETS].send(sent))
         self._history: Recent[_Seen] = Recent(self.config.node.history_mb)
         self._segmentation = self.extra_worker("segmentation")
         self._outside = ExternalModel(self)

@@ -13,31 +13,29 @@ from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.items import Stitched, messages
 from stitch_inferencer_ros.nodes.sync import Recent
+from stitch_inferencer_ros.nodes.target_ids import TargetIds
 from stitch_inferencer_ros.tracking.target_manager import TargetManager, check_box
 
 _REPEAT_S = 0.5
 
 
 class LiveTracking:
-    def __init__(self, config: Config, health: Health, send: Callable[[Message], None]) -> None:
+    def __init__(self, config: Config, health: Health, ids: TargetIds, send: Callable[[Message], None]) -> None:
         self.watchdog = Watchdog(send)
         self._target_manager = TargetManager(config)
         self._health = health
+        self._ids = ids
         self._session: int | None = None
         self._unanswered: Recent[Message] = Recent(budget_mb=1)  # homographies, as some trackers answer in batches
         self._last_frame_s = time.monotonic()
-        self._added_blind: dict[int, Box] = {}  # before the first frame, whose size was not known
+        self._early_targets: dict[int, Box] = {}  # added before the first frame, so not yet checked
 
     def update(self, stitched: Stitched, stale_after_s: float) -> tuple[Target, ...]:
         """Publishes what is now known, and returns this frame's targets if they are among it."""
         if time.monotonic() - self._last_frame_s > stale_after_s:
-            self._unanswered.clear()  # the watchdog has had the last word on the frames before the pause
-        if self._session is None:
-            self._remove_misplaced(stitched)
-        elif self._session != stitched.homography.session:
-            self.flush()
-            self._target_manager.lose_all()
-        self._session = stitched.homography.session
+            self._unanswered.clear()  # the watchdog has already published these frames' targets as lost
+        if self._session != stitched.homography.session:
+            self._enter_session(stitched)
         self._unanswered.add(stitched.homography, 0)
         answers = self._target_manager.update(stitched.view)
         self._last_frame_s = time.monotonic()
@@ -50,20 +48,22 @@ class LiveTracking:
     def add(self, box: Box, frame: Stitched | None, target_id: int) -> int:
         if frame and frame.homography.session != self._session:
             raise InputError("that frame is too old: it belongs to an earlier session")
-        target_id = self._target_manager.add(box, frame.view if frame else None, target_id)
+        target_id = self._target_manager.add(box, frame.view if frame else None, self._ids.choose(target_id))
+        self._ids.use(target_id)
+        self._save_ids()
         if self._session is None:
-            self._added_blind[target_id] = box
+            self._early_targets[target_id] = box
         self._health.note_backends(self._target_manager.backends)
         return target_id
 
     def remove(self, target_id: int) -> None:
         self._target_manager.remove(target_id)
-        self._added_blind.pop(target_id, None)
+        self._early_targets.pop(target_id, None)
         self.watchdog.forget(lambda listed: listed == target_id)
 
     def clear(self) -> None:
         self._target_manager.clear()
-        self._added_blind.clear()
+        self._early_targets.clear()
         self.watchdog.forget(lambda _: True)
 
     def _publish(self, answers: list[FrameTargets]) -> None:
@@ -71,9 +71,29 @@ class LiveTracking:
             if homography := self._unanswered.take(_numbered(answer.sequence)):
                 self.watchdog.send(messages.targets(homography, answer.targets))
 
-    def _remove_misplaced(self, first: Stitched) -> None:
-        for target_id, box in tuple(self._added_blind.items()):
+    def _enter_session(self, first: Stitched) -> None:
+        reused = self._ids.enter_session(first.homography.session)
+        self._save_ids()
+        if self._session is None:
+            self._check_early_targets(first, reused)
+        else:
+            self.flush()
+            self._target_manager.lose_all()
+        self._session = first.homography.session
+
+    def _save_ids(self) -> None:
+        try:
+            self._ids.save()
+        except OSError as error:
+            self._health.condition("ids", WARN, f"a restart of this node would reuse ids: {error}")
+        else:
+            self._health.clear("ids")
+
+    def _check_early_targets(self, first: Stitched, reused: set[int]) -> None:
+        for target_id, box in tuple(self._early_targets.items()):
             try:
+                if target_id in reused:
+                    raise InputError("its id was used before this node restarted")
                 check_box(box, first.view.placement.frame_size)
             except InputError as error:
                 self.remove(target_id)

@@ -6,16 +6,17 @@
 import json
 import os
 import re
+import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from stitch_inferencer_ros.core.config_file import ConfigFile
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.bringup.arguments import is_true, split_arguments
-from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 
 NODES = ("mask_node", "stitch_node", "inference_node", "stereo_node", "replay_node")
 EYES = ("left", "right")
+LAUNCH_VARIABLE = "STITCH_INFERENCER_LAUNCH"  # the same in a process and in those respawned in its place
 _HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
 _MAX_THREADS = 8
 # glibc hands each freed image back to the kernel, and faulting the next one in costs more than copying it.
@@ -149,7 +150,8 @@ def _threads_per_node(nodes: list[NodeSpec]) -> int:
 def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:
     replays = any(node.name == "replay_node" for node in nodes)
     allocator = {name: value for name, value in _KEEP_FREED_MEMORY.items() if name not in os.environ}
-    return Process(nodes, dds_environment() | allocator, respawn=respawn and not replays, ends_graph=replays)
+    environment = allocator | {LAUNCH_VARIABLE: uuid.uuid4().hex}
+    return Process(nodes, environment, respawn=respawn and not replays, ends_graph=replays)
 
 
 def absolute_name(argument: str, name: str) -> str:

@@ -7,8 +7,7 @@ from stitch_inferencer_ros.config.loading import SETTINGS
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.bringup.arguments import ARGUMENTS
 from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
-from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile
-from stitch_inferencer_ros.nodes.bringup.graph import describe_graph
+from stitch_inferencer_ros.nodes.bringup.graph import LAUNCH_VARIABLE, describe_graph
 
 
 def nodes_of(kind, **arguments):
@@ -77,13 +76,9 @@ def test_a_replays_settings_do_not_reach_a_live_graph(tmp_path):
     assert not any("replay" in key for node in nodes_of("mono", config=str(file)).values() for key in node.settings)
 
 
-def test_our_dds_profile_yields_to_the_users(monkeypatch):
-    for variable in PROFILE_VARIABLES:
-        monkeypatch.delenv(variable, raising=False)
-    assert str(shipped_profile()) in describe_graph("mono", {})[0].environment.values()
-    assert shipped_profile().is_file()
-    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "theirs.xml")
-    assert describe_graph("mono", {})[0].environment.keys().isdisjoint(PROFILE_VARIABLES)
+def test_each_launch_has_a_name_of_its_own():
+    first, second = (describe_graph("mono", {})[-1].environment[LAUNCH_VARIABLE] for _ in range(2))
+    assert first != second
 
 
 def test_every_short_form_names_a_setting():
