@@ -40,6 +40,10 @@ class NodeConfig(Section):
     """Configure and activate at start. If false, a lifecycle supervisor does."""
     stale_after_s: float = Field(0.7, ge=0.1, le=3600, json_schema_extra=ADJUSTABLE)
     """After this long without a frame, targets are republished as lost and the diagnostics say so."""
+    diagnostics_period_s: float = Field(0.5, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
+    """The least time between two reports on `/diagnostics`, unless the level changes. With 0, ten come a second."""
+    frozen_after_s: float = Field(1.0, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
+    """A camera that repeats one picture for longer is frozen, and its frames are dropped. For a simulator, set 0."""
     outside_masks: bool = False
     """Take tool masks from the `tool_mask` topic, in place of the mask networks."""
     panorama_period_s: float = Field(0.5, ge=0, le=3600, json_schema_extra=ADJUSTABLE)

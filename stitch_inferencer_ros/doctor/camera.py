@@ -36,6 +36,9 @@ def check_cameras(topics: Sequence[str]) -> Iterator[Finding]:
             continue
         encoding = camera.last.encoding if hasattr(camera.last, "encoding") else camera.last.format
         yield Finding(Level.OK, "encoding", f"{encoding}, {size[0]} x {size[1]}")
+        if camera.repeats_one_picture:
+            remedy = "Check the camera's cable. For a simulator, set node.frozen_after_s to 0."
+            yield Finding(Level.WARN, "picture", "it never changes, so the nodes will take it for frozen", remedy)
         sizes.append(size)
     if len(sizes) == len(cameras) == 2:
         yield _check_pairing(*cameras)

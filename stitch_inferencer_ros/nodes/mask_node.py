@@ -10,10 +10,12 @@ from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.encodings import Decoder
 from stitch_inferencer_ros.io.framing import cut
-from stitch_inferencer_ros.io.messages import Message
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.masking.masker import Masker
+from stitch_inferencer_ros.nodes.base.health import ERROR
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.external import tool_mask_of
+from stitch_inferencer_ros.nodes.freeze import FreezeDetector
 from stitch_inferencer_ros.nodes.interface import IMAGE, MASK, MASKED_FRAME, TOOL_MASK
 from stitch_inferencer_ros.nodes.items import Masked, Picture
 from stitch_inferencer_ros.nodes.sync import StampJoin
@@ -22,7 +24,10 @@ _FRAMES, _MASKS = 0, 1
 
 
 class MaskNode(BaseNode):
-    SECTIONS = (*COMMON_SECTIONS, "preset", "input", "mask", "runtime", "node.outside_masks", "node.history_mb")
+    SECTIONS = (
+        *(*COMMON_SECTIONS, "preset", "input", "mask", "runtime"),
+        *("node.frozen_after_s", "node.outside_masks", "node.history_mb"),
+    )
     SUBSCRIBES = (IMAGE, TOOL_MASK)
     PUBLISHES = (MASKED_FRAME, MASK)
 
@@ -30,6 +35,7 @@ class MaskNode(BaseNode):
         self._replayed = bool(self.config.node.replay.input)
         self._decode = Decoder(InputConfig() if self._replayed else self.config.input)  # a replay has cropped already
         self._masker = Masker(self.config, masks_given=self.config.node.outside_masks)
+        self._freeze = FreezeDetector(self.config.input.frame_rate_hz)
         self._session = secrets.randbits(32)
         self._sequence = itertools.count()
         self.health.note_backends(self._masker.backends)
@@ -58,11 +64,22 @@ class MaskNode(BaseNode):
     def _mask(self, picture: Message, outside_mask: Message | None = None) -> None:
         with self.health.reading(self._camera.name):
             image = self._decode(picture)
+            if self._is_frozen(image, picture.header):
+                return  # the later nodes then act as if the camera had stopped
             if outside_mask is None:
                 self._send(picture.header, image, self._masker(image))
                 return
             with self.health.reading(self._masks.name):
                 self._send(picture.header, image, self._masker(image, self._fitted(tool_mask_of(outside_mask), image)))
+
+    def _is_frozen(self, image: Image, header: Message) -> bool:
+        limit_s = 0 if self.lock_step else self.config.node.frozen_after_s  # lock step gives what `run` gives
+        if 0 < limit_s < self._freeze.unchanged_s(image, stamp_ns_of(header)):
+            text = f"{self._camera.name} is frozen: it repeats one picture (for a simulator, set node.frozen_after_s=0)"
+            self.health.condition("frozen", ERROR, text)
+            return True
+        self.health.clear("frozen")
+        return False
 
     def _fitted(self, tool_mask: Mask, image: Image) -> Mask:
         """A mask may be of the frame, or of the whole picture that the frame was cut from."""

@@ -28,7 +28,7 @@ _OUR_READERS = (*NODES, "_NODE_NAME_UNKNOWN_")
 
 
 class ReplayNode(BaseNode):
-    SECTIONS = ("input", "node.autostart", "node.replay")
+    SECTIONS = ("input", "node.autostart", "node.diagnostics_period_s", "node.replay")
     PUBLISHES = (REPLAYED_IMAGE, REPLAYED_MASK, CAMERA_INFO._replace(description="A stereo bag's calibration."))
 
     def load(self) -> None:

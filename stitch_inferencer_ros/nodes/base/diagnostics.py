@@ -11,7 +11,6 @@ from stitch_inferencer_ros.nodes.base.health import OK, WARN, Health
 from stitch_inferencer_ros.nodes.base.meter import Meter
 from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS
 
-_PERIOD_S = 0.5
 _NOTABLE_DROPS_HZ = 1.0
 
 
@@ -26,10 +25,10 @@ class Diagnostics:
         """Values of any stream but the node's main one are published as `stream.name`."""
         return self._meters.setdefault(stream, Meter())
 
-    def update(self) -> None:
+    def update(self, period_s: float) -> None:
         """Publishes if it is time, or if the level has changed."""
         now = time.monotonic()
-        if now - self._last_time < _PERIOD_S and self._health.summary().level == self._last_level:
+        if now - self._last_time < period_s and self._health.summary().level == self._last_level:
             return
         values = self._readings() | self._health.values()
         summary = self._health.summary()

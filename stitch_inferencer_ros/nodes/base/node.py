@@ -18,11 +18,12 @@ from stitch_inferencer_ros.nodes.base.parameters import Parameters
 from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.base.requests import serve
 from stitch_inferencer_ros.nodes.base.worker import Worker
+from stitch_inferencer_ros.nodes.bringup.availability import explain_import_failure
 from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, FAULT
 from stitch_inferencer_ros.nodes.interface import Service, Topic
 from stitch_inferencer_ros.runtime.threads import limit_threads
 
-COMMON_SECTIONS = ("node.autostart", "node.stale_after_s")
+COMMON_SECTIONS = ("node.autostart", "node.stale_after_s", "node.diagnostics_period_s")
 
 _TICK_S = 0.1
 _FAREWELL = Duration(seconds=0.5)
@@ -124,10 +125,10 @@ class BaseNode(LifecycleNode):
                 limit_threads(self.config.runtime)
                 self.load()
         except Exception as error:
-            refused = isinstance(error, InputError)
-            self.health.condition("load", ERROR, str(error) if refused else f"{type(error).__name__}: {error}")
+            refusal = str(error) if isinstance(error, InputError) else explain_import_failure(error)
+            self.health.condition("load", ERROR, refusal or f"{type(error).__name__}: {error}")
             if self.config.node.autostart:
-                self.process.end(BAD_INPUT if refused else FAULT)
+                self.process.end(BAD_INPUT if refusal else FAULT)
             return TransitionCallbackReturn.FAILURE
         self.health.clear("load")
         self.outlets = {topic: Outlet(self, topic, self.process) for topic in self.published()}
@@ -192,4 +193,4 @@ class BaseNode(LifecycleNode):
             self.tick()
         else:
             self.health.condition("state", WARN, f"{self.health.facts['state']}: waiting for a supervisor")
-        self._diagnostics.update()
+        self._diagnostics.update(self.config.node.diagnostics_period_s)

@@ -16,6 +16,7 @@ from stitch_inferencer_ros.nodes.bringup.graph import absolute_name, camera_info
 from stitch_inferencer_ros.nodes.subscriptions import MatchingSubscription
 
 LISTEN_S: Final = 4.0
+_ENOUGH_FRAMES: Final = 40
 _IMAGE_TYPES: Final = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 
 
@@ -27,6 +28,7 @@ class Heard:
     info_topic: str
     publishers: int = 0
     reliability: str = ""
+    first: Message | None = None
     last: Message | None = None
     info: Message | None = None
     stamps_ns: list[int] = field(default_factory=list)
@@ -34,8 +36,16 @@ class Heard:
     numbers: list[int] = field(default_factory=list)  # the publisher's own count, which shows what was lost
     other_topics: list[str] = field(default_factory=list)  # every image topic in the domain
 
+    @property
+    def has_sent_enough(self) -> bool:
+        return len(self.stamps_ns) >= _ENOUGH_FRAMES and self.info is not None
+
+    @property
+    def repeats_one_picture(self) -> bool:
+        return bool(self.first and self.last and self.first is not self.last and self.first.data == self.last.data)
+
     def take_image(self, message: Message, delivery: Mapping[str, Any]) -> None:
-        self.last = message
+        self.first, self.last = self.first or message, message
         self.stamps_ns.append(stamp_ns_of(message.header))
         self.arrivals_s.append(time.monotonic())
         self.numbers.append(delivery["publication_sequence_number"] or len(self.numbers))
@@ -62,7 +72,7 @@ def _listen(node: Node, cameras: Sequence[Heard]) -> None:
     images = [MatchingSubscription(node, camera.topic, Image, camera.take_image, depth=10) for camera in cameras]
     infos = [MatchingSubscription(node, camera.info_topic, CameraInfo, camera.take_info) for camera in cameras]
     deadline = time.monotonic() + LISTEN_S
-    while time.monotonic() < deadline:
+    while time.monotonic() < deadline and not all(camera.has_sent_enough for camera in cameras):
         for subscription in images + infos:
             subscription.refresh()
         rclpy.spin_once(node, timeout_sec=0.1)

@@ -122,6 +122,7 @@ def private_graph(config: Config, *, stereo: bool, masks_given: bool, one_proces
     namespace = f"/stitch_{os.getpid()}"  # in case another of these has drawn the same domain
     eyes = EYES if stereo else ("",)
     arguments = _as_arguments(config) | {"namespace": namespace, "respawn": "false", "one_process": str(one_process)}
+    arguments["node.frozen_after_s"] = "0"  # `send_until` repeats a frame for as long as the nodes take to load
     for eye in eyes:
         arguments[eye or "image"] = f"{namespace}/{REPLAYED_IMAGE.under(eye).name}"
         if masks_given:
