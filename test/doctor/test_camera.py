@@ -13,7 +13,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from stitch_inferencer_ros.doctor.camera import check_cameras
 from stitch_inferencer_ros.doctor.finding import Level
 from stitch_inferencer_ros.phantom import StereoPhantom
-from support.ros import FRAME_NS, image_message, started_context
+from support.ros import FRAME_NS, image_message, started_context, wait_for
 from support.stereo import camera_infos
 
 SIZE = (160, 120)
@@ -21,7 +21,7 @@ SIZE = (160, 120)
 
 @pytest.fixture(scope="module", autouse=True)
 def cameras():
-    """A calibrated best-effort pair, and a camera with no stamps and an example calibration."""
+    """A calibrated best-effort pair, and a frozen camera with no stamps and an example calibration."""
     context = started_context()
     node, stop = rclpy.create_node("cameras", context=context), threading.Event()
     left, right = (CameraInfo(**vars(info)) for info in camera_infos(StereoPhantom(SIZE)))
@@ -30,9 +30,10 @@ def cameras():
     calibrations = {name: node.create_publisher(CameraInfo, f"{name}/camera_info", 1) for name in infos}
 
     def publish():
-        picture = np.zeros((SIZE[1], SIZE[0], 3), np.uint8)
+        noise, shape = np.random.default_rng(0), (SIZE[1], SIZE[0], 3)
         for stamp_ns in itertools.takewhile(lambda _: not stop.wait(0.03), itertools.count(10**9, FRAME_NS)):
             for name, stamp in zip(infos, (stamp_ns, stamp_ns + 10**7, 0), strict=True):
+                picture = noise.integers(0, 256 if stamp else 1, shape, np.uint8)
                 images[name].publish(image_message(picture, stamp, "bgr8"))
                 calibrations[name].publish(infos[name])
 
@@ -57,18 +58,22 @@ def test_a_good_pair():
     assert "Hz" in found["rate"].text
     assert found["pairing"].text.endswith("10.0 ms apart")
     assert found["calibration"].text == "a baseline of 5.00 mm"
-    assert "stamps" not in found
+    assert not {"stamps", "picture"} & found.keys()
 
 
-def test_missing_stamps_and_an_example_calibration_are_pointed_out():
+def test_missing_stamps_a_frozen_picture_and_an_example_calibration_are_pointed_out():
     found = findings_of("/sloppy/image_raw")
 
-    assert found["stamps"].level is found["calibration"].level is Level.WARN
+    assert found["stamps"].level is found["picture"].level is found["calibration"].level is Level.WARN
     assert "320 x 240" in found["calibration"].text
 
 
-def test_a_wrong_name_gets_the_right_ones():
-    (finding,) = check_cameras(["/rig/image_raw"])
+def test_a_wrong_name_gets_the_right_ones(monkeypatch):
+    monkeypatch.setattr("stitch_inferencer_ros.nodes.clients.camera_probe.LISTEN_S", 1.0)
 
-    assert finding.level is Level.FAIL
-    assert "/rig/left/image_raw" in finding.remedy
+    def names_the_right_one():
+        (finding,) = check_cameras(["/rig/image_raw"])
+        assert finding.level is Level.FAIL
+        return "/rig/left/image_raw" in finding.remedy
+
+    wait_for(names_the_right_one)  # on a busy machine, discovery may take longer

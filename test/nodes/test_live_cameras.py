@@ -13,22 +13,43 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.io.encodings import CAMERA_ENCODINGS
-from stitch_inferencer_ros.msg import Homography, MaskedFrame
+from stitch_inferencer_ros.msg import Homography, MaskedFrame, Target
 from support.image_messages import BAYER, EXACT_COLOUR, YUV_LUMA_FIRST, compressed, encoded
-from support.ros import NO_NETWORKS, PATIENT, MonoGraph, header, image_message, pixels, stamp_of, wait_for
+from support.ros import NO_NETWORKS, ONE_PROCESS, PATIENT, MonoGraph, header, image_message, pixels, stamp_of, wait_for
 
 
 @pytest.fixture(scope="module")
-def running():
-    with MonoGraph({"one_process": "true", "use_sim_time": "true", **NO_NETWORKS, **PATIENT}) as graph:
+def running(frames):
+    with MonoGraph({"use_sim_time": "true"} | ONE_PROCESS | NO_NETWORKS | PATIENT) as graph:
         graph.connect().masked = graph.listen("masked_frame", MaskedFrame)
+        graph.wait_until_known("mask_node")
+        graph.show_until_through(frames[0])
         yield graph
 
 
 @pytest.fixture
 def graph(running):
     assert running.call("reset", Trigger).success
-    return running
+    assert running.call("clear_targets", Trigger).success
+    with running.borrowed():
+        yield running
+
+
+@pytest.fixture
+def restart_camera(running, frames):
+    def restart(topic="scope/image_raw", kind=Image, reliable=True):
+        running.node.destroy_publisher(running.camera)
+        camera = running.camera = running.publisher(topic, kind, reliable)
+
+        def qos_matches():
+            readers = running.node.get_subscriptions_info_by_topic(camera.topic_name)
+            return [reader.qos_profile.reliability for reader in readers] == [camera.qos_profile.reliability]
+
+        wait_for(lambda: qos_matches() and camera.get_subscription_count())
+        return running
+
+    yield restart
+    restart().show_until_through(frames[0])
 
 
 def decoded(graph, message, camera=None):
@@ -81,7 +102,7 @@ def test_big_endian_grey_with_padded_rows_and_an_odd_size(graph, frames, encodin
 )
 def test_a_malformed_message_is_dropped_counted_and_logged_once(graph, frames, fields, cause):
     before, _ = graph.show(frames[0])
-    count = int(graph.status("mask_node")[1]["malformed"])
+    count, logged = graph.count("mask_node", "malformed"), len(graph.log)
     message = image_message(frames[0].image, graph.next_stamp())
     for name, value in fields.items():
         setattr(message, name, value)
@@ -90,8 +111,8 @@ def test_a_malformed_message_is_dropped_counted_and_logged_once(graph, frames, f
         status, _ = graph.status("mask_node", lambda _, values, expected=expected: values["malformed"] == expected)
 
     assert status.level == DiagnosticStatus.WARN
-    (line,) = [line for line in graph.log.splitlines() if cause in line]
-    assert "scope/image_raw" in line
+    assert any(cause in line and "scope/image_raw" in line for line in graph.log.splitlines())
+    assert graph.log[logged:].count(cause) <= 1  # none, if another test has had it logged
     after, _ = graph.show(frames[1])
     assert (after.status, after.epoch) == (Homography.TRACKING, before.epoch)
 
@@ -128,11 +149,20 @@ def test_stamps_may_be_zero_or_repeat(graph, frames, stamp_ns):
 
 def test_a_bag_that_loops_under_its_own_clock_starts_an_epoch_each_time(graph, frames):
     clock, epochs = graph.publisher("/clock", Clock), []
-    for frame in frames[:3] * 3:
-        clock.publish(Clock(clock=header(frame.stamp_ns).stamp))
-        epochs.append(graph.show(frame, frame.stamp_ns)[0].epoch)
+    for frame, stamp_ns in list(zip(frames, (10**9, 2 * 10**9, 3 * 10**9), strict=False)) * 3:
+        clock.publish(Clock(clock=header(stamp_ns).stamp))
+        epochs.append(graph.show(frame, stamp_ns)[0].epoch)
     assert [epoch - epochs[0] for epoch in epochs] == [0, 0, 0, 1, 1, 1, 2, 2, 2]
-    graph.diagnostics.stamped(frames[2].stamp_ns)
+    graph.diagnostics.stamped(stamp_ns)
+
+
+def test_a_stamp_that_jitters_backwards_costs_neither_the_map_nor_a_target(graph, frames):
+    first, _ = graph.show(frames[0])
+    added = graph.add_target(150, 110)
+    graph.show(frames[1], stamp_of(first) - 2_000_000)
+    after, targets = graph.show(frames[2])
+    assert (after.status, after.epoch) == (Homography.TRACKING, first.epoch)
+    assert {target.id: target.state for target in targets.targets}[added.id] == Target.VISIBLE
 
 
 def test_a_new_resolution_starts_an_epoch(graph, frames):
@@ -160,6 +190,7 @@ def test_a_flood_drops_frames_counts_them_and_never_builds_a_backlog(graph, fram
 def test_an_outside_models_late_labels_are_mapped_with_their_own_frame(graph, frames):
     rois, labels = graph.listen("roi/image", Image), graph.listen("segmentation/labels", Image)
     model = graph.publisher("roi/labels")
+    graph.wait_until_known("inference_node")
     placed = [graph.show(frame)[0] for frame in frames]
     asked = next(one for one in placed[5:] if tuple(one.frame_to_roi) != tuple(placed[-1].frame_to_roi))
 
@@ -174,7 +205,6 @@ def test_an_outside_models_late_labels_are_mapped_with_their_own_frame(graph, fr
 
     model.publish(image_message(answer, 5))
     graph.status("inference_node", lambda status, _: "too old" in status.message)
-    graph.node.destroy_publisher(model)
 
 
 @pytest.mark.parametrize(
@@ -183,18 +213,10 @@ def test_an_outside_models_late_labels_are_mapped_with_their_own_frame(graph, fr
         ("scope/image_raw", Image, False),
         ("scope/image_raw/compressed", CompressedImage, False),
         ("scope/image_raw/compressed", CompressedImage, True),
-        ("scope/image_raw", Image, True),
     ],
 )
-def test_the_camera_may_restart_on_other_terms(graph, frames, topic, kind, reliable):
-    graph.node.destroy_publisher(graph.camera)
-    graph.camera = graph.publisher(topic, kind, reliable)
-
-    def terms_agree():
-        readers = graph.node.get_subscriptions_info_by_topic(graph.camera.topic_name)
-        return [reader.qos_profile.reliability for reader in readers] == [graph.camera.qos_profile.reliability]
-
-    wait_for(lambda: terms_agree() and graph.camera.get_subscription_count())
+def test_the_camera_may_restart_with_another_qos_or_format(restart_camera, frames, topic, kind, reliable):
+    graph = restart_camera(topic, kind, reliable)
     image = frames[0].image
     if kind is Image:
         assert np.array_equal(decoded(graph, image_message(image, graph.next_stamp())), image)

@@ -10,9 +10,10 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
+from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.msg import Homography, Target, Targets
 from support import late_tracker, ros_models
-from support.ros import NO_NETWORKS, Graph, MonoGraph, image_message, stamp_of, wait_for
+from support.ros import NO_NETWORKS, ONE_PROCESS, STAGES, Graph, MonoGraph, stamp_of, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def cue(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def running(cue):
-    with MonoGraph({"model": f"{ros_models.__file__}:moody_segmenter", **NO_NETWORKS}) as graph:
+    with MonoGraph({"model": f"{ros_models.__file__}:faulty_segmenter", "node.history_mb": 1, **NO_NETWORKS}) as graph:
         graph.connect().labels = graph.listen("segmentation/labels", Image)
         yield graph
 
@@ -35,18 +36,21 @@ def running(cue):
 def graph(running, cue, frames):
     cue.write_text("")
     assert running.call("clear_targets", Trigger).success
-    running.labels.stamped(stamp_of(running.show(frames[0])[0]))
-    return running
+    running.wait_until_known(*STAGES)  # one may have been respawned
+    running.labels.stamped(stamp_of(running.show_until_through(frames[0])[0]))
+    with running.borrowed():
+        yield running
 
 
 def wait_for_respawn(graph, node, old):
     wait_for(lambda: not old.is_running())
     graph.status(node, lambda _, values: (values["state"], values["received"]) == ("active", "0"))
+    graph.wait_until_known(node)
 
 
 def test_a_model_that_hangs_stalls_neither_stitching_nor_targets(graph, frames, cue):
+    answered, dropped = len(graph.labels), graph.count("inference_node", "segmentation.dropped")
     cue.write_text("hang")
-    answered = len(graph.labels)
     assert graph.add_target(150, 110).success
     for frame in frames[:10]:
         homography, targets = graph.show(frame)
@@ -56,7 +60,7 @@ def test_a_model_that_hangs_stalls_neither_stitching_nor_targets(graph, frames, 
     cue.write_text("")
     graph.labels.stamped(stamp_of(homography))
     assert len(graph.labels) == answered + 2  # the frame that it hung on, and the newest
-    assert int(graph.status("inference_node")[1]["segmentation.dropped"]) == 8
+    assert graph.count("inference_node", "segmentation.dropped") == dropped + 8
 
 
 @pytest.mark.parametrize("error", ["no such organ in tensorrt_models", "CUDA error: out of memory"])
@@ -84,6 +88,26 @@ def test_when_the_camera_stops_targets_are_lost_until_it_resumes(graph, frames):
     graph.status("mask_node", lambda status, _: "no frames from" in status.message and "image_raw" in status.message)
 
     assert graph.show(frames[1])[1].targets[0].state == Target.VISIBLE
+
+
+def test_a_frozen_camera_counts_as_stopped_unless_that_check_is_off(graph, frames):
+    graph.add_target(150, 110)
+    limit_s = Config().node.frozen_after_s
+    for _ in range(round(30 * limit_s) + 2):  # with the check off, every repeat is answered
+        assert graph.show(frames[0])[1].targets[0].state == Target.VISIBLE
+
+    assert graph.set_parameter("mask_node", "node.frozen_after_s", limit_s).successful
+    graph.show(frames[1])
+    heard = len(graph.targets)
+    wait_for(lambda: graph.publish(frames[1]) and "is frozen" in graph.log, period_s=0.02)
+    status, _ = graph.status("mask_node", lambda status, _: "scope/image_raw is frozen" in status.message)
+    assert status.level == DiagnosticStatus.ERROR
+    wait_for(lambda: graph.publish(frames[1]) and graph.targets[heard:] and graph.targets[-1].stale, period_s=0.05)
+    assert graph.targets[-1].targets[0].state == Target.LOST
+
+    assert graph.show(frames[2])[1].targets[0].state == Target.VISIBLE
+    graph.status("mask_node", lambda status, _: "frozen" not in status.message)
+    assert graph.set_parameter("mask_node", "node.frozen_after_s", 0).successful
 
 
 def test_the_last_target_can_be_removed_while_the_camera_is_stopped(graph, frames):
@@ -114,6 +138,20 @@ def test_a_killed_stitch_node_comes_back_with_a_new_session(graph, frames):
     assert [target.state for target in targets.targets] == [Target.LOST]
 
 
+def test_a_killed_inference_node_comes_back_and_reuses_no_id(graph, frames):
+    first = graph.add_target(150, 110)
+    _, before = graph.show(frames[0])
+    old = graph.process_of("inference_node")
+    old.kill()
+    wait_for_respawn(graph, "inference_node", old)
+
+    assert "never reused" in graph.add_target(100, 100, id=first.id).message
+    second = graph.add_target(100, 100)
+    _, after = graph.show_until_through(frames[0])
+    assert (after.session, [target.id for target in after.targets]) == (before.session, [second.id])
+    assert second.id > first.id
+
+
 def test_a_gpu_error_restarts_the_node_and_its_lease_tells_subscribers(graph, frames, cue):
     changes = []
     qos = QoSProfile(depth=1, liveliness_lease_duration=Duration(seconds=1))
@@ -137,20 +175,19 @@ def test_a_gpu_error_restarts_the_node_and_its_lease_tells_subscribers(graph, fr
 
 
 def test_a_late_tracker_says_nothing_of_frames_that_were_declared_stale(frames):
-    with MonoGraph({"tracker": f"{late_tracker.__file__}:LateTracker", **NO_NETWORKS}) as graph:
-        graph.connect().show(frames[0])
+    with MonoGraph({"tracker": f"{late_tracker.__file__}:LateTracker"} | ONE_PROCESS | NO_NETWORKS) as graph:
+        graph.connect().show_until_through(frames[0])
         graph.add_target(150, 110)
 
         def send(count):
             for frame in frames[:count]:
-                graph.camera.publish(image_message(frame.image, stamp_ns := graph.next_stamp()))
-                graph.homographies.stamped(stamp_ns)
+                graph.homographies.stamped(stamp_ns := graph.publish(frame))
                 wait_until_tracked()
             return stamp_ns
 
         def wait_until_tracked():
-            done = str(len(graph.homographies))
-            graph.status("inference_node", lambda _, values: values["processed"] == done)
+            sent = len(graph.homographies)
+            graph.status("inference_node", lambda _, v: int(v["processed"]) + int(v["dropped"]) >= sent)
 
         before_the_pause = send(5)
         graph.status("inference_node", lambda status, _: "no frames from" in status.message)
@@ -158,25 +195,20 @@ def test_a_late_tracker_says_nothing_of_frames_that_were_declared_stale(frames):
         assert before_the_pause not in map(stamp_of, graph.targets)
 
 
-def test_a_slow_models_overlay_outlasts_the_recent_frames(frames, cue):
-    cue.write_text("")
-    arguments = {"model": f"{ros_models.__file__}:moody_segmenter", "node.history_mb": 1, "one_process": "true"}
-    with MonoGraph(arguments | NO_NETWORKS) as graph:
-        overlays = graph.connect().listen("overlay/image", Image)
-        wait_for(lambda: graph.show(frames[0]) and overlays)
-        overlays.stamped(stamp_of(graph.show(frames[0])[0]))
-        cue.write_text("hang")
-        first, *_ = [graph.show(frame)[0] for frame in frames[:10]]
-        cue.write_text("once")
-        assert overlays.stamped(stamp_of(first))
-        cue.write_text("")
+def test_a_slow_models_overlay_outlasts_the_recent_frames(graph, frames, cue):
+    overlays = graph.listen("overlay/image", Image)
+    wait_for(lambda: graph.show(frames[0]) and overlays)
+    overlays.stamped(stamp_of(graph.show(frames[0])[0]))
+    cue.write_text("hang")
+    first, *_ = [graph.show(frame)[0] for frame in frames[:10]]
+    cue.write_text("once")
+    assert overlays.stamped(stamp_of(first))
 
 
 def test_a_corrupt_model_ends_the_launch_by_name(tmp_path):
     model = tmp_path / "organs.onnx"
     model.write_bytes(b"not a network")
-    with Graph("mono", {"model": model, **NO_NETWORKS}) as graph:
-        wait_for(lambda: graph.process.poll() is not None)
-        assert graph.process.returncode == 2
+    with Graph("mono", {"model": model, **NO_NETWORKS}, exit_status=2) as graph:
+        graph.wait_for_the_end()
         assert graph.log.count("organs.onnx") >= 1
         assert "starting it again" not in graph.log

@@ -2,14 +2,12 @@
 
 import math
 import resource
-from pathlib import Path
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point
-from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters, SetParameters
-from rclpy.parameter import Parameter
+from rcl_interfaces.srv import DescribeParameters, GetParameters, ListParameters
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
@@ -19,7 +17,7 @@ from stitch_inferencer_ros.io.images import read_image
 from stitch_inferencer_ros.msg import Homography, Target
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.srv import RemoveTarget, SavePanorama
-from support.ros import PATIENT, MonoGraph, header, image_message, pixels, stamp_of, wait_for
+from support.ros import PATIENT, STAGES, MonoGraph, header, image_message, pixels, stamp_of, wait_for
 
 IMAGES = ("mask", "roi/image", "tool_free/image", "panorama/image", "segmentation/labels", "overlay/image")
 
@@ -30,39 +28,39 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def running(segmenter, folder):
+def running(segmenter, folder, frames):
     settings = folder.with_name("réglages de la salle.yaml")
     settings.write_text(
         f"/**:\r\n  ros__parameters:\r\n    panorama.max_age_s: 30\r\n    node:\r\n      panorama_folder: {folder}\r\n",
         "utf-8-sig",
     )
     with MonoGraph({"masks": "{ns}/scope/tools", "model": segmenter, "config": settings, **PATIENT}) as graph:
-        yield graph.connect(masks=True)
+        graph.connect(masks=True).show_until_through(frames[0])
+        yield graph
 
 
 @pytest.fixture
 def graph(running):
     assert running.call("reset", Trigger).success
     assert running.call("clear_targets", Trigger).success
-    return running
-
-
-def set_parameter(graph, node, name, value):
-    parameter = Parameter(name, value=value).to_parameter_msg()
-    return graph.call(f"{node}/set_parameters", SetParameters, parameters=[parameter]).results[0]
+    with running.borrowed():
+        yield running
 
 
 def test_an_image_that_nobody_watches_is_not_made(graph, frames):
+    wait_for(lambda: graph.node.count_subscribers("masked_frame") == 1)
+    graph.wait_until_known("inference_node")
+    _, before = graph.status("inference_node")
     graph.show(frames[0])
-    _, values = graph.status("inference_node", lambda _, values: values["processed"] != "0")
-    assert (values["segmentation.received"], values["overlay.received"]) == ("0", "0")
-    assert graph.node.count_subscribers("masked_frame") == 1
+    _, after = graph.status("inference_node", lambda _, values: values["processed"] != before["processed"])
+    assert all(after[name] == before[name] for name in ("segmentation.received", "overlay.received"))
 
 
 def test_every_output_equals_the_library_and_has_its_frames_header(graph, frames, segmenter):
     pipeline = Pipeline(Config(segmentation={"model": str(segmenter)}), masks_given=True)
     inboxes = {topic: graph.listen(topic, Image) for topic in IMAGES}
     wait_for(lambda: graph.node.count_subscribers("masked_frame") == 2)
+    graph.wait_until_known(*STAGES)
     graph.status("inference_node")
     stamps = []
     for index, frame in enumerate(frames):
@@ -142,6 +140,7 @@ def test_reset_starts_an_epoch_in_which_old_targets_are_lost(graph, frames):
 
 def test_masks_join_by_stamp_and_a_wrong_one_is_reported(graph, frames):
     masks = graph.listen("mask", Image)
+    graph.wait_until_known("mask_node")
     unmasked, misfit, late = (graph.next_stamp() for _ in range(3))
     graph.camera.publish(image_message(frames[40].image, unmasked))
     graph.masks.publish(image_message(frames[40].tool_mask[:100], misfit))
@@ -194,14 +193,15 @@ def test_parameters_are_described_and_readable(graph, node):
 def test_safe_parameters_change_and_others_say_why_not(graph, frames):
     (age,) = graph.call("stitch_node/get_parameters", GetParameters, names=["panorama.max_age_s"]).values
     assert age.double_value == 30.0
-    assert set_parameter(graph, "stitch_node", "panorama.max_age_s", 45).successful
-    assert "range" in set_parameter(graph, "stitch_node", "panorama.max_age_s", -1.0).reason
-    assert "read-only" in set_parameter(graph, "inference_node", "segmentation.model", "other.onnx").reason
-    assert "'frame'" in set_parameter(graph, "stitch_node", "roi.kind", "round").reason
+    assert graph.set_parameter("stitch_node", "panorama.max_age_s", 45).successful
+    assert "range" in graph.set_parameter("stitch_node", "panorama.max_age_s", -1.0).reason
+    assert "read-only" in graph.set_parameter("inference_node", "segmentation.model", "other.onnx").reason
+    assert "'frame'" in graph.set_parameter("stitch_node", "roi.kind", "round").reason
 
-    assert set_parameter(graph, "stitch_node", "roi.kind", "entire").successful
+    assert graph.set_parameter("stitch_node", "roi.kind", "entire").successful
     assert graph.show(frames[0])[0].roi_width == 3 * 320
-    assert set_parameter(graph, "stitch_node", "roi.kind", "frame").successful
+    assert graph.set_parameter("stitch_node", "roi.kind", "frame").successful
+    assert graph.set_parameter("stitch_node", "panorama.max_age_s", 30).successful
 
 
 def test_diagnostics_say_when_the_map_is_lost(graph, frames):
@@ -218,12 +218,8 @@ def test_diagnostics_say_when_the_map_is_lost(graph, frames):
     assert "lost" in status.message
 
 
-def test_ctrl_c_ends_every_process_cleanly(graph):
-    processes = [graph.process_of(node) for node in ("mask_node", "stitch_node", "inference_node")]
-    files = [Path(file.path) for process in processes for file in process.open_files()]
-    segment_locks = [file for file in files if file.match("/dev/shm/*_el") and "port" not in file.name]
-    assert graph.interrupt() == 0
-    assert segment_locks
-    assert not any(file.exists() for file in segment_locks)
-    assert not any(process.is_running() for process in processes)
-    assert "Traceback" not in graph.log
+def test_each_node_has_a_process_and_a_segment_that_ctrl_c_must_free(graph):
+    """`Graph` checks on exit that these are gone, which would prove nothing if it found none."""
+    processes, segment_locks = graph.resources()
+    assert len(processes) == 3
+    assert len(segment_locks) >= 3

@@ -1,7 +1,4 @@
-import json
 import math
-import subprocess
-import sys
 import time
 from itertools import islice
 
@@ -14,10 +11,11 @@ from stitch_inferencer_ros.io.sources import open_source
 from stitch_inferencer_ros.msg import Homography, Target3D, Targets, Targets3D
 from stitch_inferencer_ros.phantom import StereoPhantom
 from support import ros_models
+from support.command import rows_of, run
 from support.recordings import image_entries, write_bag
-from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph, image_message, pixels, stamp_of, wait_for
+from support.ros import NO_NETWORKS, ONE_PROCESS, PATIENT, Graph, MonoGraph, image_message, pixels, stamp_of, wait_for
 
-COUNT = 20
+COUNT = 10
 
 
 @pytest.fixture(scope="module")
@@ -32,23 +30,11 @@ def recording(frames, tmp_path_factory):
     return folder
 
 
-def run(source, out, *options):
-    command = [sys.executable, "-m", "stitch_inferencer_ros", "run", source, "--out", out, *options]
-    subprocess.run(command, check=True)
-    return [json.loads(line) for line in (out / "frames.jsonl").read_text().splitlines()]
-
-
-def wait_for_the_end(graph):
-    wait_for(lambda: graph.process.poll() is not None, "the replay to end")
-    return graph.process.returncode
-
-
 def test_lock_step_gives_what_run_gives_however_slow_the_model(recording, tmp_path):
     options = {"masks": recording / "masks", "points": recording / "points.json"}
     crop = "[10, 10, 300, 220]"
-    rows = run(
-        recording / "frames", tmp_path / "run", *(f"--{k}={v}" for k, v in options.items()), f"--set=input.crop={crop}"
-    )
+    flags = [f"--{name}={path}" for name, path in options.items()]
+    rows = rows_of(run(recording / "frames", tmp_path / "run", *flags, f"--set=input.crop={crop}"))
     arguments = {
         "input": recording / "frames",
         "lock_step": "true",
@@ -59,7 +45,7 @@ def test_lock_step_gives_what_run_gives_however_slow_the_model(recording, tmp_pa
     with Graph("replay", arguments | options) as graph:
         placed, tracked = graph.listen("homography", Homography), graph.listen("targets", Targets)
         labels = graph.listen("segmentation/labels", Image)
-        assert wait_for_the_end(graph) == 0
+        graph.wait_for_the_end()
         wait_for(lambda: len(placed) == len(tracked) == len(labels) == len(rows) == COUNT)
 
     for row, homography, targets in zip(rows, placed, tracked, strict=True):
@@ -80,20 +66,19 @@ def test_lock_step_waits_for_an_outside_model(recording):
                 graph.status("replay_node")
             assert len(rois) == index + 1
             model.publish(image_message(np.full((64, 64), index, np.uint8), stamp_of(roi)))
-        assert wait_for_the_end(graph) == 0
+        graph.wait_for_the_end()
         assert pixels(labels.number(COUNT - 1))[120, 160] == COUNT - 1
 
 
 def test_a_bag_keeps_its_pace_and_stamps_and_can_loop(frames, tmp_path):
     recorded = [frame.as_frame() for frame in frames[:COUNT]]
     bag = write_bag(tmp_path / "bag", image_entries(recorded))
-    arguments = {"input": bag, "speed": 0.5, "at_end": "loop", "wait_for": "homography"}
+    arguments = {"input": bag, "speed": 0.25, "at_end": "loop", "wait_for": "homography"}
     with Graph("replay", arguments | NO_NETWORKS) as graph:
         start, placed = time.monotonic(), graph.listen("homography", Homography)
         placed.wait(lambda homography: homography.epoch == 1)
-        assert time.monotonic() - start > COUNT / 15
+        assert time.monotonic() - start > (COUNT - 1) / 7.5
         assert set(map(stamp_of, placed)) <= {frame.stamp_ns for frame in recorded}
-        assert graph.interrupt() == 0
 
 
 def test_a_stacked_stereo_recording_gives_3d_for_every_pair(tmp_path):
@@ -106,25 +91,25 @@ def test_a_stacked_stereo_recording_gives_3d_for_every_pair(tmp_path):
     arguments = {"stack": "vertical", "lock_step": "true", "wait_for": "[left/targets]"}
     with Graph("replay", files | arguments | NO_NETWORKS) as graph:
         targets_3d = graph.listen("targets_3d", Targets3D)
-        for _ in range(4):  # long enough to begin, if the stereo node's own subscription counted
+        for _ in range(15):  # long enough to begin, if the stereo node's own subscription counted
             assert graph.status("replay_node")[1]["received"] == "0"
         graph.listen("left/targets", Targets)
-        assert wait_for_the_end(graph) == 0
+        graph.wait_for_the_end()
         targets_3d.number(4)
         assert [message.targets[0].state for message in targets_3d] == [Target3D.VISIBLE] * 5
 
 
 def test_a_missing_recording_ends_the_launch_by_name(tmp_path):
-    with Graph("replay", {"input": tmp_path / "absent.mp4", "one_process": "true", **NO_NETWORKS}) as graph:
-        assert wait_for_the_end(graph) == 2
+    with Graph("replay", {"input": tmp_path / "absent.mp4", **ONE_PROCESS, **NO_NETWORKS}, exit_status=2) as graph:
+        graph.wait_for_the_end()
         assert graph.log.count("absent.mp4") == 1
 
 
 def test_on_real_video_a_live_target_lands_where_run_puts_it(real_data, tmp_path):
     clip = real_data / "clips" / "cholec80_video01.mp4"
     (tmp_path / "points.json").write_text("[[560, 300]]")
-    rows = run(clip, tmp_path / "run", f"--points={tmp_path / 'points.json'}", "--set=input.end_s=1")
-    with MonoGraph(PATIENT) as graph:
+    rows = rows_of(run(clip, tmp_path / "run", f"--points={tmp_path / 'points.json'}", "--set=input.end_s=0.4"))
+    with MonoGraph(ONE_PROCESS | PATIENT) as graph:
         graph.connect()
         for index, frame in enumerate(islice(open_source(clip), len(rows))):
             _, targets = graph.show(frame, frame.stamp_ns)

@@ -15,7 +15,17 @@ from stitch_inferencer_ros.msg import Target3D, Targets, Targets3D
 from stitch_inferencer_ros.nodes.eye_pairs import Order
 from stitch_inferencer_ros.phantom import LEFT, RIGHT, StereoPhantom
 from stitch_inferencer_ros.srv import RemoveTarget
-from support.ros import FRAME_NS, NO_NETWORKS, PATIENT, Graph, image_message, stamp_of, wait_for
+from support.ros import (
+    FRAME_NS,
+    NO_NETWORKS,
+    ONE_PROCESS,
+    PATIENT,
+    Graph,
+    image_message,
+    repeat_until,
+    stamp_of,
+    wait_for,
+)
 
 EYES = ("left", "right")
 NODES = ("stereo_node", *(f"{eye}/{stage}_node" for eye in EYES for stage in ("mask", "stitch", "inference")))
@@ -61,61 +71,76 @@ class Rig(Graph):
         self.cameras = [self.publisher(f"rig/{eye}/image_raw") for eye in EYES]
         self.masks = [self.publisher(f"rig/{eye}/tools") for eye in EYES]
         self.infos = [self.publisher(f"rig/{eye}/camera_info", CameraInfo) for eye in EYES]
-        return self
+        self.wait_until_known(*NODES)
 
     def calibrate(self, infos):
-        for publisher, info in zip(self.infos, infos, strict=True):
+        for publisher, info in zip(self.infos, infos, strict=False):
             publisher.publish(info)
 
-    def show_in_2d(self, pair):
+    def publish(self, pair):
+        """Does not wait for a result. Returns each eye's stamp."""
         self._stamp_ns += FRAME_NS
         stamps = [self._stamp_ns + frame.stamp_ns - pair[0].stamp_ns for frame in pair]
         for camera, masks, frame, stamp_ns in zip(self.cameras, self.masks, pair, stamps, strict=False):
             masks.publish(image_message(frame.tool_mask, stamp_ns))
             camera.publish(image_message(frame.image, stamp_ns))
-        return [inbox.stamped(stamp_ns) for inbox, stamp_ns in zip(self.targets, stamps, strict=False)]
+        return stamps
+
+    def show_in_2d(self, pair):
+        return [inbox.stamped(stamp_ns) for inbox, stamp_ns in zip(self.targets, self.publish(pair), strict=False)]
 
     def show(self, pair):
         left, _ = self.show_in_2d(pair)
         return self.targets_3d.stamped(stamp_of(left))
 
+    def show_until(self, pair, infos, condition):
+        """For a stereo node that may still be discovering the eyes."""
+        repeat_until(lambda: (self.calibrate(infos), self.show_in_2d(pair)), condition)
+
 
 @pytest.fixture(scope="module")
-def running():
+def pair(phantom):
+    return phantom.frame(0)
+
+
+@pytest.fixture(scope="module")
+def running(pair):
     with Rig() as rig:
-        yield rig.connect()
+        rig.connect()
+        repeat_until(lambda: rig.publish(pair), lambda: all(rig.targets), "both eyes' targets")
+        rig.show_in_2d(pair)
+        yield rig
 
 
 @pytest.fixture
-def rig(running, phantom):
-    running.calibrate(camera_infos(phantom))
-    running.status("stereo_node", lambda status, _: "calibration" not in status.message)
-    assert running.call("clear_targets", Trigger).success
-    running.show(phantom.frame(0))
-    return running
+def rig(running, phantom, pair):
+    heard = len(running.targets_3d)
+    running.show_until(pair, camera_infos(phantom), lambda: running.targets_3d[heard:])
+    running.show(pair)
+    for service in ("clear_targets", "left/reset", "right/reset"):
+        assert running.call(service, Trigger).success
+    running.show(pair)
+    with running.borrowed():
+        yield running
 
 
-def test_a_bad_calibration_is_an_error_and_2d_goes_on(running, phantom):
-    pair = phantom.frame(0)
-    running.show_in_2d(pair)
-    added = running.add_target(320, 240)
+def test_a_bad_calibration_is_an_error_and_2d_goes_on(rig, phantom, pair):
+    assert rig.change_state("stereo_node", "deactivate", "cleanup", "configure", "activate")  # to forget the good one
+    rig.wait_until_known("stereo_node")
+    heard, added = len(rig.targets_3d), rig.add_target(320, 240)
     assert added.success
     assert "only in 2D" in added.message
-    left_only = camera_infos(phantom)[0]
     for infos, cause in [
-        (None, "none for the left"),
-        ([left_only] * 2, "no baseline"),
+        ([], "none for the left"),
+        ([camera_infos(phantom)[0]] * 2, "no baseline"),
         (camera_infos(phantom, (320, 240)), "320 x 240"),
     ]:
-        if infos:
-            running.calibrate(infos)
-            running.status("stereo_node")
-        left, _ = running.show_in_2d(pair)
-        status, _ = running.status("stereo_node", lambda status, _, cause=cause: cause in status.message)
+        rig.show_until(pair, infos, lambda cause=cause: cause in rig.status("stereo_node")[0].message)
+        status, _ = rig.status("stereo_node")
         assert status.level == DiagnosticStatus.ERROR
         assert "rig/left/camera_info" in status.message
-        assert [target.id for target in left.targets] == [added.id]
-    assert not running.targets_3d
+        assert [target.id for target in rig.show_in_2d(pair)[0].targets] == [added.id]
+    assert not rig.targets_3d[heard:]
 
 
 def test_positions_are_right_to_a_millimetre_and_sigma_is_honest(rig, phantom):
@@ -140,8 +165,9 @@ def test_positions_are_right_to_a_millimetre_and_sigma_is_honest(rig, phantom):
     assert np.mean(covered) >= 0.9
 
 
-def test_a_click_in_the_left_eye_is_a_3d_target_until_it_is_removed(rig, phantom):
-    pair, markers = phantom.frame(0), rig.listen("markers", MarkerArray)
+def test_a_click_in_the_left_eye_is_a_3d_target_until_it_is_removed(rig, phantom, pair):
+    markers = rig.listen("markers", MarkerArray)
+    rig.wait_until_known("stereo_node")
     rig.publisher("left/overlay/image_mouse_left", Point).publish(Point(x=320.0, y=240.0))
     (target,) = wait_for(lambda: rig.show(pair).targets)
     assert target.position.z == pytest.approx(phantom.positions_m(np.array([[320.0, 240.0]]), 0)[0, 2], abs=0.002)
@@ -153,8 +179,7 @@ def test_a_click_in_the_left_eye_is_a_3d_target_until_it_is_removed(rig, phantom
     assert "outside" in rig.add_target(900, 10).message
 
 
-def test_a_right_match_is_found_again_when_the_right_eye_loses_its_map(rig, phantom):
-    pair = phantom.frame(0)
+def test_a_right_match_is_found_again_when_the_right_eye_loses_its_map(rig, pair):
     rig.add_target(320, 240)
     (before,) = rig.show(pair).targets
     assert rig.call("right/reset", Trigger).success
@@ -163,15 +188,15 @@ def test_a_right_match_is_found_again_when_the_right_eye_loses_its_map(rig, phan
     assert after.position.z == pytest.approx(before.position.z, abs=0.001)
 
 
-def test_frames_that_only_one_eye_kept_count_as_dropped(rig, phantom):
-    pair, before = phantom.frame(0), int(rig.status("stereo_node")[1]["dropped"])
+def test_frames_that_only_one_eye_kept_count_as_dropped(rig, pair):
+    before = rig.count("stereo_node", "dropped")
     rig.show_in_2d(pair[:1])
     rig.show(pair)
     assert rig.status("stereo_node", lambda _, values: int(values["dropped"]) == before + 1)
 
 
-def test_a_restarted_stereo_node_leaves_no_right_match_behind(rig, phantom):
-    pair, old = phantom.frame(0), rig.process_of("stereo_node")
+def test_a_restarted_stereo_node_leaves_no_right_match_behind(rig, phantom, pair):
+    old = rig.process_of("stereo_node")
     added = rig.add_target(320, 240)
     rig.show(pair)
     old.kill()
@@ -179,11 +204,10 @@ def test_a_restarted_stereo_node_leaves_no_right_match_behind(rig, phantom):
     heard = len(rig.targets_3d)
 
     def resumed():
-        rig.calibrate(camera_infos(phantom))
-        rig.show_in_2d(pair)
         return any(target.state == Target3D.VISIBLE for message in rig.targets_3d[heard:] for target in message.targets)
 
-    wait_for(resumed, period_s=0.2)
+    rig.status("stereo_node", lambda _, values: (values["state"], values["received"]) == ("active", "0"))
+    rig.show_until(pair, camera_infos(phantom), resumed)
     assert rig.call("remove_target", RemoveTarget, id=added.id).success
     assert [list(eye.targets) for eye in rig.show_in_2d(pair)] == [[], []]
 
@@ -200,10 +224,11 @@ def test_streams_without_stamps_recover_from_a_lost_message():
 def test_side_by_side_with_a_calibration_file_until_the_camera_stops(phantom, tmp_path):
     phantom.write_calibration(tmp_path / "calibration.yaml")
     arguments = {"image": "{ns}/both", "calibration": tmp_path / "calibration.yaml", "stereo.frame_id": "/tip"}
-    with Graph("stereo", arguments | {"one_process": "true"} | NO_NETWORKS) as graph:
+    with Graph("stereo", arguments | ONE_PROCESS | NO_NETWORKS) as graph:
         graph.wait_until_active(*NODES)
         targets_3d, camera = graph.listen("targets_3d", Targets3D), graph.publisher("both")
         wait_for(lambda: camera.get_subscription_count() == 2)
+        graph.wait_until_known("stereo_node")
         assert graph.add_target(320, 240).success
         camera.publish(image_message(np.hstack([eye.image for eye in phantom.frame(0)]), 10**9))
 

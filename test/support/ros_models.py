@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 
-def moody_segmenter():
+def faulty_segmenter():
     cue = Path(os.environ["FAULT_FILE"])
 
     def scores(batch):
