@@ -51,7 +51,7 @@ class NodeConfig(Section):
     panorama_folder: str = "~/.ros/panoramas"
     """The only folder that `save_panorama` writes to."""
     history_mb: int = Field(192, ge=1, le=65536)
-    """Memory for recent frames, which serve `add_target` with a stamp and late answers from outside nodes."""
+    """Memory for recent frames, which serve `add_target` with a stamp and late answers from external nodes."""
     clicks: bool = True
     """A click on an image in rqt_image_view adds a target."""
     replay: ReplayConfig = ReplayConfig()

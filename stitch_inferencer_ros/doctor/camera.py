@@ -11,7 +11,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.doctor.finding import Finding, Level
 from stitch_inferencer_ros.io.encodings import Decoder
 from stitch_inferencer_ros.nodes.bringup.dds import shipped_profile
-from stitch_inferencer_ros.nodes.clients.camera_probe import LISTEN_S, Heard, listen_to
+from stitch_inferencer_ros.nodes.clients.camera_probe import LISTEN_S, CameraSample, listen_to
 from stitch_inferencer_ros.stereo.calibration import rig_from_camera_info
 
 _MIN_RATE_HZ = 10
@@ -47,7 +47,7 @@ def check_cameras(topics: Sequence[str]) -> Iterator[Finding]:
         yield _check_single_calibration(cameras[0], sizes[0])
 
 
-def _silence(camera: Heard) -> Finding:
+def _silence(camera: CameraSample) -> Finding:
     if camera.publishers and camera.topic in camera.other_topics:
         text = f"a {camera.reliability} publisher exists, but no image came in {LISTEN_S:g} s"
         return Finding(Level.FAIL, camera.topic, text, f"Check that it is sending. {_GIVE_PROFILE}")
@@ -58,13 +58,13 @@ def _silence(camera: Heard) -> Finding:
     return Finding(Level.FAIL, camera.topic, "nobody publishes images on it", remedy)
 
 
-def _check_publishers(camera: Heard) -> Finding:
+def _check_publishers(camera: CameraSample) -> Finding:
     if camera.publishers > 1:
         return Finding(Level.WARN, camera.topic, f"{camera.publishers} publishers", "Stop all but one.")
     return Finding(Level.OK, camera.topic, f"QoS {camera.reliability}, which the nodes will match")
 
 
-def _check_timing(camera: Heard) -> Iterator[Finding]:
+def _check_timing(camera: CameraSample) -> Iterator[Finding]:
     received, span_s = len(camera.arrivals_s), camera.arrivals_s[-1] - camera.arrivals_s[0]
     rate_hz = (received - 1) / span_s if span_s else 0.0
     sent = camera.numbers[-1] - camera.numbers[0] + 1
@@ -80,7 +80,7 @@ def _check_timing(camera: Heard) -> Iterator[Finding]:
         yield Finding(Level.WARN, "stamps", "they are zero, repeat or go back", remedy)
 
 
-def _check_pairing(left: Heard, right: Heard) -> Finding:
+def _check_pairing(left: CameraSample, right: CameraSample) -> Finding:
     offset_s = np.median(np.abs(np.subtract.outer(left.stamps_ns, right.stamps_ns)).min(axis=1)) / 1e9
     text = f"the eyes' nearest stamps are {1000 * offset_s:.1f} ms apart"
     if offset_s > StereoConfig().max_offset_s:
@@ -88,7 +88,7 @@ def _check_pairing(left: Heard, right: Heard) -> Finding:
     return Finding(Level.OK, "pairing", text)
 
 
-def _check_rig(cameras: Sequence[Heard], sizes: Sequence[Size]) -> Finding:
+def _check_rig(cameras: Sequence[CameraSample], sizes: Sequence[Size]) -> Finding:
     left, right = cameras
     try:
         rig = rig_from_camera_info(left.info, right.info, f"{left.info_topic} and {right.info_topic}")
@@ -98,7 +98,7 @@ def _check_rig(cameras: Sequence[Heard], sizes: Sequence[Size]) -> Finding:
     return Finding(Level.OK, "calibration", f"a baseline of {1000 * rig.baseline_m:.2f} mm")
 
 
-def _check_single_calibration(camera: Heard, size: Size) -> Finding:
+def _check_single_calibration(camera: CameraSample, size: Size) -> Finding:
     info = camera.info
     if info is None:
         return Finding(Level.NOTE, "calibration", f"nothing on {camera.info_topic}", _CALIBRATE)

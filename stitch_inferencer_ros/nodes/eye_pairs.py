@@ -25,7 +25,7 @@ Pairs = list[tuple[Eye, Eye]]
 
 
 class Order:
-    """Two streams whose stamps stand still are joined by their order, which one lost message would shift for good."""
+    """Detects a lost message between two streams with constant stamps, which are joined by arrival order."""
 
     def __init__(self) -> None:
         self.stamps_stand_still = False
@@ -41,7 +41,7 @@ class Order:
 
 
 class EyePairs:
-    """Side 0 is the left eye. Left frames that find no right one count as dropped. Any thread may add."""
+    """Side 0 is the left eye. Left frames that find no right one count as dropped. Thread-safe."""
 
     def __init__(self, config: Config, meter: Meter, lock_step: bool) -> None:
         self._meter, self._lock_step = meter, lock_step

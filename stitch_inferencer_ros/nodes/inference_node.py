@@ -29,7 +29,7 @@ _TOO_OLD = "no recent frame has that {}: it is too old (see node.history_mb), or
 
 
 @dataclass
-class _Seen:
+class _RecentFrame:
     stitched: Stitched
     targets: tuple[Target, ...] = ()
 
@@ -56,9 +56,9 @@ class InferenceNode(BaseNode):
         self._segmenter = Segmenter(self.config) if self.config.segmentation.model else None
         ids = TargetIds(self.get_fully_qualified_name())
         self._tracking = LiveTracking(self.config, self.health, ids, lambda sent: self.outlets[TARGETS].send(sent))
-        self._history: Recent[_Seen] = Recent(self.config.node.history_mb)
+        self._history: Recent[_RecentFrame] = Recent(self.config.node.history_mb)
         self._segmentation = self.extra_worker("segmentation")
-        self._outside = ExternalModel(self)
+        self._external = ExternalModel(self)
         self._overlay = LiveOverlay(self, self._legend())
         self.health.note_backends(self._segmenter.backends if self._segmenter else {})
 
@@ -72,7 +72,7 @@ class InferenceNode(BaseNode):
     def tick(self) -> None:
         self.expect_frames(self._views.name)
         self._overlay.refresh()
-        self._outside.tick()
+        self._external.tick()
         if not self.lock_step:
             self._tracking.watchdog.check(self.config.node.stale_after_s)
 
@@ -84,7 +84,7 @@ class InferenceNode(BaseNode):
 
     async def serve_add_target(self, request: Message, response: Message) -> None:
         box = Box(request.x, request.y, request.width, request.height)
-        response.id = await result_of(self, self._add(box, self._frame_meant(request), request.id))
+        response.id = await result_of(self, self._add(box, self._requested_frame(request), request.id))
 
     async def serve_remove_target(self, request: Message, response: Message) -> None:
         await result_of(self, self.worker.submit(partial(self._tracking.remove, request.id)))
@@ -99,64 +99,64 @@ class InferenceNode(BaseNode):
         return make_legend(settings, len(settings.class_names or settings.class_colours) or UNLABELLED)
 
     def _receive(self, stitched: Stitched) -> None:
-        seen, view, latest = _Seen(stitched), stitched.view, self._history.find()
+        recent, view, latest = _RecentFrame(stitched), stitched.view, self._history.find()
         if latest and latest.stitched.homography.session != stitched.homography.session:
             self._history.clear()
-        self._history.add(seen, view.roi.nbytes + view.mask.nbytes + view.age_s.nbytes)
+        self._history.add(recent, view.roi.nbytes + view.mask.nbytes + view.age_s.nbytes)
         if not self._segmenter:
-            self._outside.expect(stamp_ns_of(stitched.header))
-        self.worker.offer(self._track, seen)
+            self._external.expect(stamp_ns_of(stitched.header))
+        self.worker.offer(self._track, recent)
 
-    def _track(self, seen: _Seen) -> None:
+    def _track(self, recent: _RecentFrame) -> None:
         stale_after_s = math.inf if self.lock_step else self.config.node.stale_after_s
         try:
-            seen.targets = self._tracking.update(seen.stitched, stale_after_s)
-        finally:  # a tracker's failure is not the segmenter's
+            recent.targets = self._tracking.update(recent.stitched, stale_after_s)
+        finally:  # segment even if the tracker failed
             if self._segmenter and (self.outlets[LABELS].watched or self.outlets[OVERLAY].watched):
-                self._segmentation.offer(self._segment, self._segmenter, seen)
-            elif not self._outside.answering:
-                self._overlay.show(seen.stitched, seen.targets, None)
+                self._segmentation.offer(self._segment, self._segmenter, recent)
+            elif not self._external.answering:
+                self._overlay.show(recent.stitched, recent.targets, None)
 
-    def _segment(self, segmenter: Segmenter, seen: _Seen) -> None:
-        frame = self._overlay.frame_of(seen.stitched)  # now, as a slow model outlasts the recent frames
+    def _segment(self, segmenter: Segmenter, recent: _RecentFrame) -> None:
+        frame = self._overlay.frame_of(recent.stitched)  # take it now: a slow model may outlast the history
         labels = None
         try:
-            labels = segmenter(seen.stitched.view)
-            self.outlets[LABELS].send(Picture(seen.header, labels))
+            labels = segmenter(recent.stitched.view)
+            self.outlets[LABELS].send(Picture(recent.header, labels))
         finally:
-            self._overlay.show(seen.stitched, seen.targets, labels, frame)
+            self._overlay.show(recent.stitched, recent.targets, labels, frame)
 
     def _receive_labels(self, message: Message) -> None:
         stamp_ns = stamp_ns_of(message.header)
         try:
-            seen = self._history.find(stamped(stamp_ns))
-            if seen is None:
+            recent = self._history.find(stamped(stamp_ns))
+            if recent is None:
                 raise InputError(_TOO_OLD.format("stamp"))
-            self._segmentation.offer(self._map_labels, labels_of(message), seen)
+            self._segmentation.offer(self._map_labels, labels_of(message), recent)
         finally:
-            self._outside.answered(stamp_ns)
+            self._external.answered(stamp_ns)
 
-    def _map_labels(self, roi_labels: Mask, seen: _Seen) -> None:
-        labels = labels_to_frame(roi_labels, seen.stitched.view)
-        self.outlets[LABELS].send(Picture(seen.header, labels))
-        self._overlay.show(seen.stitched, seen.targets, labels)
+    def _map_labels(self, roi_labels: Mask, recent: _RecentFrame) -> None:
+        labels = labels_to_frame(roi_labels, recent.stitched.view)
+        self.outlets[LABELS].send(Picture(recent.header, labels))
+        self._overlay.show(recent.stitched, recent.targets, labels)
 
-    def _frame_meant(self, request: Message) -> _Seen | None:
+    def _requested_frame(self, request: Message) -> _RecentFrame | None:
         stamp_ns = request.stamp.sec * 10**9 + request.stamp.nanosec
         if request.sequence >= 0:
-            seen, named_by = (
+            recent, named_by = (
                 self._history.find(lambda s: s.stitched.homography.sequence == request.sequence),
                 "sequence",
             )
         elif stamp_ns:
-            seen, named_by = self._history.find(stamped(stamp_ns)), "stamp"
+            recent, named_by = self._history.find(stamped(stamp_ns)), "stamp"
         else:
             return self._history.find()
-        if seen is None:
+        if recent is None:
             raise InputError(_TOO_OLD.format(named_by))
-        return seen
+        return recent
 
-    def _add(self, box: Box, frame: _Seen | None, target_id: int = 0) -> Future[int]:
+    def _add(self, box: Box, frame: _RecentFrame | None, target_id: int = 0) -> Future[int]:
         return self.worker.submit(partial(self._tracking.add, box, frame.stitched if frame else None, target_id))
 
     def _click(self, point: Message) -> None:

@@ -32,7 +32,7 @@ class Service(NamedTuple):
 IMAGE = Topic("image", Image, "The camera, or its `CompressedImage`s, of either reliability.")
 TOOL_MASK = Topic("tool_mask", Image, "With `node.outside_masks`: non-zero is tool. Joined to the camera by stamp.")
 CAMERA_INFO = Topic("camera_info", CameraInfo, "The eye's calibration, unless `stereo.calibration` names a file.")
-ROI_LABELS = Topic("roi/labels", Image, "An outside model's answer to `roi/image`: its header, labels of any size.")
+ROI_LABELS = Topic("roi/labels", Image, "An external model's answer to `roi/image`: its header, labels of any size.")
 OVERLAY_CLICK = Topic("overlay/image_mouse_left", Point, "A click in rqt_image_view adds a target.")
 TOOL_FREE_CLICK = Topic("tool_free/image_mouse_left", Point, "So does a click on the tool-free frame.")
 

@@ -1,4 +1,4 @@
-"""What the nodes hand to one another. It becomes a message only where it has to cross DDS."""
+"""The data that nodes pass to one another. An item is converted to a message only to cross DDS."""
 
 import importlib
 from functools import cache

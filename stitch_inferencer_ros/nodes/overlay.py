@@ -36,9 +36,9 @@ class LiveOverlay:
             self._frames.clear()
 
     def frame_of(self, stitched: Stitched) -> Masked | None:
-        """Hands the frame over, and forgets those before it."""
-        meant = (stitched.homography.frame_sequence, stitched.header)
-        return self._frames.take(lambda frame: (frame.sequence, frame.header) == meant)
+        """Removes this view's camera frame, and all older ones, from the history, and returns it."""
+        wanted_frame = (stitched.homography.frame_sequence, stitched.header)
+        return self._frames.take(lambda frame: (frame.sequence, frame.header) == wanted_frame)
 
     def show(
         self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None, frame: Masked | None = None
@@ -54,7 +54,7 @@ class LiveOverlay:
 
 
 def _tool_free(image: Image, view: View) -> Image:
-    """The ROI holds it already, which saves a third image on the wire."""
+    """Warps the tool-free frame out of the ROI, which saves subscribing to a third image."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     remembered = cv2.warpPerspective(view.roi, view.frame_to_roi, size_of(image), flags=flags)
     return cv2.copyTo(remembered, (view.mask != TISSUE).astype(np.uint8), image.copy())

@@ -19,7 +19,7 @@ def panorama_file(folder: str, name: str) -> Path:
 
 
 def save_panorama(panorama: Image, file: Path) -> None:
-    """The file appears whole or not at all, and never in place of another."""
+    """Writes atomically, and never overwrites a file."""
     with naming(file):
         file.parent.mkdir(parents=True, exist_ok=True)
         if os.path.lexists(file):

@@ -22,7 +22,7 @@ from stitch_inferencer_ros.nodes.target_client import TargetClient
 
 _POLL_S = 0.1
 _SETTLE_S = 1.0  # for subscribers to discover the graph before the first frame, and to receive the last
-_PATIENCE_S = 10.0
+_WARN_AFTER_S = 10.0
 _MAX_GAP_S = 10.0  # a longer one is a clock that was set, not a pause
 _OUR_READERS = (*NODES, "_NODE_NAME_UNKNOWN_")
 
@@ -69,7 +69,7 @@ class ReplayNode(BaseNode):
         start = time.monotonic()
         for name, is_read in awaited:
             while not is_read(topic := self.resolve_topic_name(name)):
-                if time.monotonic() - start > _PATIENCE_S:
+                if time.monotonic() - start > _WARN_AFTER_S:
                     self.health.condition("replay", WARN, f"waiting for a subscriber on {topic}")
                 time.sleep(_POLL_S)
         self.health.clear("replay")

@@ -1,4 +1,4 @@
-"""Gives each of the left eye's targets a partner in the right eye's node. Use it from one thread."""
+"""Gives each of the left eye's targets a matching target in the right eye's node. Use it from one thread."""
 
 import contextlib
 import secrets
@@ -35,14 +35,14 @@ class RightMatches:
 
     @property
     def left_ids(self) -> frozenset[int]:
-        """Safe from any thread."""
+        """Thread-safe."""
         return frozenset(self._right_matches)
 
     def right_targets(self, rig: Rig, left: Eye, right: Eye) -> tuple[Target, ...] | None:
-        """The partners in this pair, under their left ids. None if the right eye tracked it before one was added."""
+        """The matches in this pair, under their left ids. None if the right eye tracked it before one was added."""
         lefts = {target.id: target for target in targets_of(left.targets)}
         rights = {target.id: target for target in targets_of(right.targets)}
-        if self._first_pair and rights:  # the partners that this node had before it was restarted
+        if self._first_pair and rights:  # matches left over from before this node restarted
             self._right.clear()
         self._first_pair = False
         for target_id in (self._right_matches.keys() | self._pairs_to_retry.keys()) - lefts.keys():
@@ -78,7 +78,7 @@ class RightMatches:
             right_match = find_right_match(rig, left.tool_free, right.tool_free, box, self._min_depth_m)
             right_match_id = self._add(right_match, target.id, right.targets.sequence)
         except InputError as error:
-            self._health.event("partners", WARN, f"target {target.id} has no 3D position yet: {error}")
+            self._health.event("right matches", WARN, f"target {target.id} has no 3D position yet: {error}")
             self._pairs_to_retry[target.id] = RETRY_FRAMES
             return None
         self._right_matches[target.id] = _RightMatch(right_match_id, _map_of(right), right.targets.time_s)

@@ -1,4 +1,4 @@
-"""Subscribes to other people's topics on their terms."""
+"""Subscribes to a topic with the QoS and message type that its publishers offer."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class MatchingSubscription:
         self._topic, self._kind = topic, kind
         self._resolved = node.resolve_topic_name(topic)
         compressed = kind is Image and self._resolved.endswith(_COMPRESSED)
-        # Reliable until we know better: that publisher must not see us match, begin, and then lose us for a moment.
+        # Start as reliable: resubscribing after a reliable publisher has matched us would lose its first messages.
         self.endpoint = self._offered() or Endpoint(self._resolved, CompressedImage if compressed else kind)
         self._subscription = self._subscribe()
 
@@ -63,6 +63,6 @@ class MatchingSubscription:
     def _subscribe(self) -> Subscription:
         topic, kind, reliability, durability = self.endpoint
         qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
-        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # no warning of a mismatch that we then mend
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # `refresh` resolves mismatches
         name = self._topic if topic == self._resolved else topic  # a resolved name must not be remapped again
         return self._node.create_subscription(kind, name, self._callback, qos, event_callbacks=quiet)

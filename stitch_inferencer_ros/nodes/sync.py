@@ -1,4 +1,4 @@
-"""Bounded memory of recent frames, and the join by stamp that outside nodes need."""
+"""Bounded memory of recent frames, and the join of two topics by stamp."""
 
 import threading
 from collections import deque
@@ -60,12 +60,12 @@ class StampJoin:
     def add(self, side: int, item: Any, size_bytes: int) -> tuple[Any, Any] | None:
         """The pair that this item of side 0 or 1 completes, in the order of the sides."""
         with self._lock:
-            partner = self._waiting[1 - side].take(stamped(stamp_ns_of(item.header)))
-            if partner is None:
+            other = self._waiting[1 - side].take(stamped(stamp_ns_of(item.header)))
+            if other is None:
                 self._waiting[side].add(item, size_bytes)
                 return None
-            self._waiting[side].clear()  # both topics are in order, so the older ones' partners will never come
-            return (partner, item) if side else (item, partner)
+            self._waiting[side].clear()  # both topics are in order, so older items will never be matched
+            return (other, item) if side else (item, other)
 
     def waiting(self, side: int) -> int:
         return len(self._waiting[side])

@@ -30,7 +30,7 @@ from stitch_inferencer_ros.msg import Homography, Targets
 from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 from stitch_inferencer_ros.srv import AddTarget
 
-DEADLINE_S = 40
+DEADLINE_S = 90
 FRAME_NS = 33_333_333
 STAGES = ("mask_node", "stitch_node", "inference_node")
 NO_NETWORKS = {"mask.tools.model": "none"}

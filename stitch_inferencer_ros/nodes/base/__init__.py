@@ -1,1 +1,1 @@
-"""The one node base: lifecycle, parameters, diagnostics, workers, and links over DDS or within a process."""
+"""The node base class: lifecycle, parameters, diagnostics, workers, and links over DDS or within a process."""

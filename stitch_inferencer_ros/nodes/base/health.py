@@ -1,4 +1,4 @@
-"""What a node says about itself, in its log and on /diagnostics."""
+"""A node's problems and counters, for its log and /diagnostics."""
 
 import math
 import re
@@ -19,7 +19,7 @@ from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 
 _EVENT_SHOWN_S = 5.0
-_RELAPSE_S = 60.0  # a condition that was cleared and comes back is logged again, but no sooner
+_LOG_AGAIN_S = 60.0  # a condition that was cleared and comes back is logged again, but no sooner
 _MAX_CAUSES_LOGGED = 200
 _GPU_ERROR = re.compile(r"CUDA (runtime )?(error|failure)|(CUDNN|CUBLAS)_STATUS|cudaError|TensorRT failed", re.I)
 _OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED", re.I)
@@ -32,7 +32,7 @@ class Problem(NamedTuple):
 
 
 class Health:
-    """Any thread may use it. A cause is logged once; the diagnostics show it for as long as it lasts."""
+    """Thread-safe. A cause is logged once; the diagnostics show it for as long as it lasts."""
 
     def __init__(self, logger: RcutilsLogger, process: ProcessContext) -> None:
         self.facts = {"device": "cpu"}
@@ -99,11 +99,11 @@ class Health:
         now = time.monotonic()
         with self._lock:
             if cause in self._logged:
-                worth_a_line = subject not in self._problems and now - self._logged[cause] > _RELAPSE_S
+                should_log = subject not in self._problems and now - self._logged[cause] > _LOG_AGAIN_S
             else:
-                worth_a_line = len(self._logged) < _MAX_CAUSES_LOGGED
+                should_log = len(self._logged) < _MAX_CAUSES_LOGGED
             self._problems[subject] = problem
-            if not worth_a_line or self._process.stopping.is_set():
+            if not should_log or self._process.stopping.is_set():
                 return
             self._logged[cause] = now
         if problem.level == ERROR:

@@ -1,4 +1,4 @@
-"""The receiving end of a link."""
+"""Receives a topic, from DDS or from a node of the same process."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ class LocalInlet:
         self._receivers.append(receive)
 
     def refresh(self) -> None:
-        """There is nothing to negotiate."""
+        """An in-process link has no QoS to match."""
 
     def close(self) -> None:
         self._receivers.remove(self._receive)

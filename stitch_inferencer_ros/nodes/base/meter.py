@@ -16,7 +16,7 @@ _PERCENTILES = (50, 95, 99)
 
 
 class Meter:
-    """Any thread may count and time; one reads."""
+    """`count` and `time` are thread-safe; call `read` from one thread."""
 
     def __init__(self) -> None:
         self.last_received = time.monotonic()

@@ -26,7 +26,7 @@ from stitch_inferencer_ros.runtime.threads import limit_threads
 COMMON_SECTIONS = ("node.autostart", "node.stale_after_s", "node.diagnostics_period_s")
 
 _TICK_S = 0.1
-_FAREWELL = Duration(seconds=0.5)
+_ACK_TIMEOUT = Duration(seconds=0.5)
 
 
 class BaseNode(LifecycleNode):
@@ -65,7 +65,7 @@ class BaseNode(LifecycleNode):
         pass
 
     def disconnect(self) -> None:
-        """The last chance to publish."""
+        """Called on deactivation, while the outlets are still open."""
 
     def published(self) -> tuple[Topic, ...]:
         return self.PUBLISHES
@@ -84,7 +84,7 @@ class BaseNode(LifecycleNode):
     def subscribe(
         self, topic: Topic, receive: Receiver, *, ours: bool = True, meter: Meter | None = None, depth: int = 2
     ) -> Inlet:
-        """`ours` says that a node of this graph sends it. It lasts until deactivation."""
+        """Subscribes until deactivation. `ours` means that a node of this graph publishes the topic."""
         inlet: Inlet
         if ours and self.process.together:
             inlet = LocalInlet(self, topic, receive, self.process)
@@ -109,10 +109,10 @@ class BaseNode(LifecycleNode):
             self.trigger_activate()
 
     def close(self) -> None:
-        """Before the process ends."""
+        """Deactivates, and waits briefly for subscribers to acknowledge the last messages."""
         self._deactivate()
         for outlet in self.outlets.values():
-            outlet.publisher.wait_for_all_acked(_FAREWELL)
+            outlet.publisher.wait_for_all_acked(_ACK_TIMEOUT)
 
     def destroy_node(self) -> None:
         # rclpy leaves its state machine holding the node, and with it the process's segment of shared memory.
@@ -151,12 +151,12 @@ class BaseNode(LifecycleNode):
         return self._enter("inactive")
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._withdraw()
+        self._destroy_interfaces()
         return self._enter("unconfigured")
 
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._deactivate()
-        self._withdraw()
+        self._destroy_interfaces()
         return self._enter("finalized")
 
     def _deactivate(self) -> None:
@@ -170,7 +170,7 @@ class BaseNode(LifecycleNode):
             outlet.open = False
         self.health.clear("input")
 
-    def _withdraw(self) -> None:
+    def _destroy_interfaces(self) -> None:
         for outlet in self.outlets.values():
             self.destroy_publisher(outlet.publisher)
         for service in self._served:

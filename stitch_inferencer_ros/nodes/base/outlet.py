@@ -1,4 +1,4 @@
-"""The sending end of a link."""
+"""Publishes a topic, to DDS and to the nodes of the same process."""
 
 from typing import Any
 
@@ -16,12 +16,12 @@ _OTHERS_KEPT = 100
 
 
 class Outlet:
-    """Hands items to the nodes of this process as they are, and publishes them if anybody else listens."""
+    """Passes items to this process's nodes without a copy, and makes a message only if DDS has a subscriber."""
 
     def __init__(self, node: Node, topic: Topic, process: ProcessContext) -> None:
         qos = QoSProfile(
             depth=_IMAGES_KEPT if topic.item or topic.type is Image else _OTHERS_KEPT,
-            liveliness=LivelinessPolicy.MANUAL_BY_TOPIC,  # so that it also lapses if the node hangs or is deactivated
+            liveliness=LivelinessPolicy.MANUAL_BY_TOPIC,  # so that it also expires if the node hangs or is deactivated
             liveliness_lease_duration=Duration(seconds=LEASE_S),
         )
         self.publisher = node.create_publisher(topic.type, topic.name, qos)

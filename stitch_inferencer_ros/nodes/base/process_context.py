@@ -28,6 +28,6 @@ class ProcessContext:
             self._jobs_changed.notify_all()
 
     def wait_until_idle(self) -> None:
-        """This is lock step: a job hands its result on before it ends, so none left means the frame is through."""
+        """For lock step. A job passes its result on before it ends, so with no job left the frame is finished."""
         with self._jobs_changed:
             self._jobs_changed.wait_for(lambda: self._jobs == 0)

@@ -1,4 +1,4 @@
-"""Serves requests without holding up the executor, which must go on taking frames and minding the watchdog."""
+"""Serves requests without blocking the executor, which must keep receiving frames and running the watchdog."""
 
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future

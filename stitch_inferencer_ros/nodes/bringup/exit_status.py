@@ -1,9 +1,9 @@
-"""How a node's process ends, and what its launcher makes of that."""
+"""The exit statuses of a node's process, by which a launcher decides whether to respawn it."""
 
 from typing import Final
 
 DONE: Final = 0
-FAULT: Final = 1  # a fresh process may do better
+FAULT: Final = 1  # a respawn may succeed
 BAD_INPUT: Final = 2  # a setting, a file or the installation is unusable, so a respawn would fail too
 
 RESPAWN_DELAY_S: Final = 0.5

@@ -96,7 +96,7 @@ def _eye(namespace: str, image: str, masks: str, eye: str = "", part: str = "") 
         camera["tool_mask"] = masks
     if eye:
         settings["tracking.fixed_box_size"] = "true"
-    if eye == "right":  # its targets are the partners of the left eye's
+    if eye == "right":  # its targets are matches of the left eye's
         settings["node.clicks"] = "false"
     return [
         NodeSpec("mask_node", namespace, camera, settings),
@@ -142,7 +142,7 @@ def _with_settings(node: NodeSpec, users: Mapping[str, str], kind: str) -> NodeS
 
 
 def _threads_per_node(nodes: list[NodeSpec]) -> int:
-    """Pools that each take every core fight one another. Masking and stitching are busy in every graph."""
+    """Divides the cores among the masking and stitching nodes, which are busy in every graph."""
     busy = sum(node.name in ("mask_node", "stitch_node") for node in nodes)
     return min(max(1, len(os.sched_getaffinity(0)) // busy), _MAX_THREADS)
 
@@ -155,7 +155,7 @@ def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:
 
 
 def absolute_name(argument: str, name: str) -> str:
-    """A name on the command line is meant from the root, not from our namespace."""
+    """Resolves a name from the command line against the root, not our namespace."""
     absolute = "/" + name.strip("/")
     if not _ROS_NAME.fullmatch(absolute):
         raise InputError(f"{argument}: {name!r} is not a valid ROS name")

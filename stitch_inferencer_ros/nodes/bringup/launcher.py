@@ -21,15 +21,15 @@ class Launcher:
     def __init__(self, processes: Sequence[Process]) -> None:
         self._processes = processes
         self._children: dict[int, subprocess.Popen[bytes]] = {}
-        self._keepers = [threading.Thread(target=self._keep, args=(index,)) for index in range(len(processes))]
+        self._monitors = [threading.Thread(target=self._monitor, args=(index,)) for index in range(len(processes))]
         self._endings: SimpleQueue[int] = SimpleQueue()
         self._stopping = threading.Event()
         self._spawning = threading.Lock()
 
     def __enter__(self) -> Self:
-        for index, keeper in enumerate(self._keepers):
+        for index, monitor in enumerate(self._monitors):
             self._spawn(index)
-            keeper.start()
+            monitor.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -42,8 +42,8 @@ class Launcher:
                 child.wait(_GRACE_S)
             except subprocess.TimeoutExpired:
                 child.kill()
-        for keeper in self._keepers:
-            keeper.join()
+        for monitor in self._monitors:
+            monitor.join()
 
     @property
     def pids(self) -> dict[str, int]:
@@ -65,7 +65,7 @@ class Launcher:
             if not self._stopping.is_set():
                 self._children[index] = subprocess.Popen(command, env={**os.environ, **process.environment})
 
-    def _keep(self, index: int) -> None:
+    def _monitor(self, index: int) -> None:
         process = self._processes[index]
         while True:
             status = self._children[index].wait()

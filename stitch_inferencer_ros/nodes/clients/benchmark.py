@@ -32,7 +32,7 @@ class Stopwatch:
         client.listen(HOMOGRAPHY.under(client.eyes[0]), self._take_homography)
 
     def begin(self, eyes: Eyes) -> None:
-        """Gets the first frame through. Its time says nothing, as the nodes are still starting."""
+        """Sends the first frame until it has a result. It is not timed, as the nodes are still starting."""
         self._sent_s[eyes[0].stamp_ns] = time.perf_counter()
         self._client.send_until(eyes, lambda: self.latencies_ms)
         self.reset()

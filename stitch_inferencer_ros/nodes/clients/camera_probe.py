@@ -21,8 +21,8 @@ _IMAGE_TYPES: Final = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage
 
 
 @dataclass
-class Heard:
-    """What came from one camera."""
+class CameraSample:
+    """What was received from one camera."""
 
     topic: str
     info_topic: str
@@ -54,9 +54,9 @@ class Heard:
         self.info = message
 
 
-def listen_to(topics: Sequence[str]) -> list[Heard]:
+def listen_to(topics: Sequence[str]) -> list[CameraSample]:
     names = [absolute_name("topic", topic) for topic in topics]
-    cameras = [Heard(name, camera_info_beside(name)) for name in names]
+    cameras = [CameraSample(name, camera_info_beside(name)) for name in names]
     os.environ.update(dds_environment())
     rclpy.init(args=[])
     node = rclpy.create_node(f"stitch_doctor_{os.getpid()}")
@@ -68,7 +68,7 @@ def listen_to(topics: Sequence[str]) -> list[Heard]:
     return cameras
 
 
-def _listen(node: Node, cameras: Sequence[Heard]) -> None:
+def _listen(node: Node, cameras: Sequence[CameraSample]) -> None:
     images = [MatchingSubscription(node, camera.topic, Image, camera.take_image, depth=10) for camera in cameras]
     infos = [MatchingSubscription(node, camera.info_topic, CameraInfo, camera.take_info) for camera in cameras]
     deadline = time.monotonic() + LISTEN_S

@@ -1,4 +1,4 @@
-"""Plays camera and subscriber to a graph of its own, for the demo, the benchmark and the soak."""
+"""Starts a private graph and acts as its camera and subscriber, for the demo, the benchmark and the soak."""
 
 import json
 import os
@@ -117,7 +117,7 @@ class Client:
 
 @contextmanager
 def private_graph(config: Config, *, stereo: bool, masks_given: bool, one_process: bool = False) -> Iterator[Client]:
-    """Starts the nodes where no robot hears them. It sets this process's environment, so it is for commands only."""
+    """Starts the nodes in a spare local domain. It sets the environment, so it is for commands only."""
     _keep_to_this_host()
     namespace = f"/stitch_{os.getpid()}"  # in case another of these has drawn the same domain
     eyes = EYES if stereo else ("",)
