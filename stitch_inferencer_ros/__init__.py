@@ -4,6 +4,7 @@
 Python that may have none of its dependencies.
 """
 
+import os
 from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from stitch_inferencer_ros.io.sources import open_source
     from stitch_inferencer_ros.pipeline import Pipeline
     from stitch_inferencer_ros.tracking.tracker import Tracker
+
+# ONNX Runtime would otherwise report its use to its maker, from a machine that holds patient video.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # A checkout has no generated msg/ and srv/; this finds them in the installed copy.
 __path__ = extend_path(__path__, __name__)

@@ -11,6 +11,7 @@ take_share_of_cores()
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_DOMAIN_ID"] = str(reserve_ros_domain())
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before our package
 os.environ["PYTHONWARNINGS"] = "error::RuntimeWarning"
 for variable in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
     os.environ.pop(variable, None)
@@ -33,3 +34,10 @@ def real_data():
 @pytest.fixture(scope="session")
 def matcher_weights():
     return folder_named_by("STITCH_INFERENCER_WEIGHTS")
+
+
+@pytest.fixture(scope="session")
+def teacher_weights():
+    pytest.importorskip("timm")
+    if not (folder_named_by("STITCH_INFERENCER_WEIGHTS") / "dinov2-small" / "model.safetensors").is_file():
+        pytest.skip("the weights folder has no DINOv2")
