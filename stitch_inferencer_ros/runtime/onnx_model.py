@@ -1,6 +1,9 @@
 """ONNX files, under ONNX Runtime."""
 
+import ctypes
+import os
 from pathlib import Path
+from weakref import WeakSet
 
 import numpy as np
 import onnxruntime
@@ -10,14 +13,28 @@ from stitch_inferencer_ros.core.arrays import Array
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import ONNX_CUDA, onnx_has_cuda
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, fixed_input_size, parse_metadata, refusing
+from stitch_inferencer_ros.runtime.quantised import QUANTISED, with_integer_arithmetic
 from stitch_inferencer_ros.runtime.threads import thread_count
 
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
 FATAL_ONLY = 4  # errors reach us as exceptions, and would be printed twice
 
+_sessions: WeakSet[onnxruntime.InferenceSession] = WeakSet()
+
+
+def _keep_sessions_for_ever() -> None:
+    """A session's destructor joins its threads. A forked child has none of them, and would wait for ever."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+os.register_at_fork(after_in_child=_keep_sessions_for_ever)
+
 
 def load_onnx(path: Path, runtime: RuntimeConfig) -> LoadedModel:
     session = open_session(path, runtime)
+    if QUANTISED in session.get_modelmeta().custom_metadata_map and ONNX_CUDA not in session.get_providers():
+        session = open_session(path, runtime, with_integer_arithmetic(path))
     if len(session.get_inputs()) != 1:
         raise InputError(f"{path}: it must have one input, the image, not {len(session.get_inputs())}")
     image, scores = session.get_inputs()[0], session.get_outputs()[0]
@@ -36,7 +53,7 @@ def load_onnx(path: Path, runtime: RuntimeConfig) -> LoadedModel:
     )
 
 
-def open_session(path: Path, runtime: RuntimeConfig) -> onnxruntime.InferenceSession:
+def open_session(path: Path, runtime: RuntimeConfig, rewritten: bytes | None = None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = thread_count(runtime)
@@ -44,8 +61,13 @@ def open_session(path: Path, runtime: RuntimeConfig) -> onnxruntime.InferenceSes
     providers = ["CPUExecutionProvider"]
     if runtime.device != "cpu" and onnx_has_cuda():
         providers.insert(0, ONNX_CUDA)
+        if hasattr(onnxruntime, "preload_dlls"):  # from 1.21; without it, the CUDA libraries of pip are not found
+            onnxruntime.preload_dlls()
     with refusing(path, "not a usable ONNX model"):
-        session = onnxruntime.InferenceSession(str(path), options, providers, enable_fallback=runtime.device == "auto")
+        session = onnxruntime.InferenceSession(
+            rewritten or str(path), options, providers, enable_fallback=runtime.device == "auto"
+        )
+    _sessions.add(session)
     session.disable_fallback()  # or a GPU error would move it to the CPU mid-stream
     if runtime.device == "cuda" and ONNX_CUDA not in session.get_providers():
         raise InputError(
