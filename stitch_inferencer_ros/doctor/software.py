@@ -62,7 +62,9 @@ def check_gpu() -> Iterator[Finding]:
     hardware = find_hardware()
     yield Finding(Level.OK, "hardware", str(hardware))
     if find_spec("torch") is None:
-        yield Finding(Level.NOTE, "torch", "not installed", "For `paper` and training, install the `torch` extra.")
+        yield Finding(
+            Level.NOTE, "torch", "not installed", "For `paper`, `accurate` and training, install the `torch` extra."
+        )
     elif hardware.gpus and not import_module("torch").cuda.is_available():
         remedy = "Install a CUDA build of torch that your driver supports."
         yield Finding(Level.WARN, "torch", f"{metadata.version('torch')} cannot use the GPU", remedy)
@@ -91,7 +93,9 @@ def check_weights() -> Iterator[Finding]:
         if searchable and (file := weights.local_weights(name)):
             yield Finding(Level.OK, "weights", str(file))
         elif name in weights.HUB_REPOSITORIES:
-            yield Finding(Level.NOTE, "weights", f"no {name}", "For `paper`, run `stitch-inferencer weights`.")
+            yield Finding(
+                Level.NOTE, "weights", f"no {name}", "For `paper` and `accurate`, run `stitch-inferencer weights`."
+            )
         else:
             remedy = f"For `paper` without masks, put it in ${weights.FOLDER_VARIABLE}: {weights.DOWNLOAD_PAGES[name]}"
             yield Finding(Level.NOTE, "weights", f"no {name}", remedy)

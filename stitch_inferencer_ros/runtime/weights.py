@@ -11,10 +11,11 @@ FOLDER_VARIABLE = "STITCH_INFERENCER_WEIGHTS"
 
 ALIKED = "aliked-n16.pth"
 LIGHTGLUE = "aliked_lightglue.pth"
+DINOV2 = "dinov2-small/model.safetensors"
 TOOL_NETWORK = "convnext_tiny-unet-best.pt"
 PORT_NETWORK = "convnext_tiny-unet-cholec80_port.pt"
 
-HUB_REPOSITORIES = {ALIKED: "kornia/aliked", LIGHTGLUE: "kornia/lightglue"}
+HUB_REPOSITORIES = {ALIKED: "kornia/aliked", LIGHTGLUE: "kornia/lightglue", DINOV2: "facebook/dinov2-small"}
 # These are for non-commercial use only, so users fetch them knowingly.
 DOWNLOAD_PAGES = dict.fromkeys((TOOL_NETWORK, PORT_NETWORK), "https://github.com/JmeesInc/Stitch-seg/releases")
 
@@ -25,7 +26,7 @@ def weights_folder() -> Path | None:
 
 
 def find_weights(name: str) -> Path:
-    """The file of this upstream name. With a folder named, the network is never touched."""
+    """`name` is its path in a weights folder. With a folder named, the network is never touched."""
     found = local_weights(name)
     if found:
         return found
@@ -51,7 +52,7 @@ def local_weights(name: str) -> Path | None:
     require("huggingface_hub", f"finding {name}")
     from huggingface_hub import try_to_load_from_cache
 
-    cached = try_to_load_from_cache(HUB_REPOSITORIES[name], name)
+    cached = try_to_load_from_cache(HUB_REPOSITORIES[name], Path(name).name)
     return Path(cached) if isinstance(cached, str) else None
 
 
@@ -60,9 +61,9 @@ def download_weights(name: str, folder: Path | None = None) -> Path:
     require("huggingface_hub", f"downloading {name}")
     from huggingface_hub import hf_hub_download
 
-    repository = HUB_REPOSITORIES[name]
+    repository, path = HUB_REPOSITORIES[name], Path(name)
     try:
-        return Path(hf_hub_download(repository, name, local_dir=folder))
+        return Path(hf_hub_download(repository, path.name, local_dir=folder and folder / path.parent))
     except Exception as error:  # the hub's client raises those of its HTTP library too
         raise InputError(
             f"{name}: cannot get these weights from the Hugging Face repository {repository} ({one_line(error)}): "

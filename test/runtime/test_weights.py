@@ -10,13 +10,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.runtime.weights import ALIKED, FOLDER_VARIABLE, LIGHTGLUE, TOOL_NETWORK, find_weights
+from stitch_inferencer_ros.runtime.weights import ALIKED, DINOV2, FOLDER_VARIABLE, LIGHTGLUE, TOOL_NETWORK, find_weights
 
 pytest.importorskip("huggingface_hub")
 
 FILES = {
     f"/kornia/aliked/resolve/main/{ALIKED}": b"detector",
     f"/kornia/lightglue/resolve/main/{LIGHTGLUE}": b"matcher",
+    "/facebook/dinov2-small/resolve/main/model.safetensors": b"encoder",
 }
 
 
@@ -55,13 +56,13 @@ def test_the_command_fills_a_folder_for_an_offline_robot(python, tmp_path, monke
     assert done.returncode == 0, done.stderr
     assert f"{TOOL_NETWORK}: not fetched" in done.stdout
     monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path / "robot"))
-    assert [find_weights(name).read_bytes() for name in (ALIKED, LIGHTGLUE)] == [b"detector", b"matcher"]
+    assert [find_weights(name).read_bytes() for name in (ALIKED, LIGHTGLUE, DINOV2)] == list(FILES.values())
 
 
 def test_without_a_folder_weights_are_fetched_on_first_use_and_then_found_offline(python):
-    script = f"from stitch_inferencer_ros.runtime.weights import *; print(find_weights({ALIKED!r}).read_text())"
-    assert python("-c", script).stdout == "detector\n"
-    assert python("-c", script, HF_HUB_OFFLINE="1").stdout == "detector\n"
+    script = f"from stitch_inferencer_ros.runtime.weights import *; print(find_weights({DINOV2!r}).read_text())"
+    assert python("-c", script).stdout == "encoder\n"
+    assert python("-c", script, HF_HUB_OFFLINE="1").stdout == "encoder\n"
 
 
 def test_no_hub_is_status_2_and_one_line_that_says_what_to_do(python):
