@@ -37,7 +37,7 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_
 # rosidl has made a Python package of this name, so ament_python_install_package would clash with it.
 ament_get_python_install_dir(site_packages)
 if(NOT BUNDLE_MODEL)
-  set(without_model PATTERN *.onnx EXCLUDE)
+  set(without_model PATTERN *.onnx EXCLUDE PATTERN *.safetensors EXCLUDE)
 endif()
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE ${without_model})
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)

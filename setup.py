@@ -68,7 +68,7 @@ def files_without_ros() -> list[tuple[str, list[str]]]:
 
 setup(
     license_expression="Apache-2.0 AND CC-BY-NC-SA-4.0" if BUNDLE_MODEL else "Apache-2.0",
-    exclude_package_data={} if BUNDLE_MODEL else {"": ["*.onnx"]},
+    exclude_package_data={} if BUNDLE_MODEL else {"": ["*.onnx", "*.safetensors"]},
     data_files=files_without_ros(),
     ext_modules=[Extension(f"{NAME}.messages", sources=[])] if AMENT else [],
     cmdclass={"build_ext": BuildMessages},

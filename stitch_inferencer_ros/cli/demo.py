@@ -25,7 +25,7 @@ def demo(
     from stitch_inferencer_ros.demo.scene import Scene
     from stitch_inferencer_ros.demo.show import open_player, play
     from stitch_inferencer_ros.io.images import write_image
-    from stitch_inferencer_ros.masking.networks import BUNDLED_FILE
+    from stitch_inferencer_ros.masking.architectures import BUNDLED_FILE
 
     _prepare_folder(out, overwrite)
     reason = "you asked for that" if offline else why_no_ros()

@@ -6,12 +6,17 @@ from stitch_inferencer_ros.config.runtime import ModelConfig
 from stitch_inferencer_ros.config.section import Section
 
 
-class ToolsConfig(ModelConfig):
+class MaskModelConfig(ModelConfig):
+    propagate: bool = True
+    """Let `bundled`, or a model trained like it, skip frames to which optical flow can carry its last mask."""
+
+
+class ToolsConfig(MaskModelConfig):
     model: str = "bundled"
-    """The tool network: `bundled`, `paper`, `none`, or a model of your own. Given masks take its place."""
+    """The tool network: `bundled`, `accurate`, `paper`, `none`, or a model of your own. Given masks take its place."""
 
 
-class PortConfig(ModelConfig):
+class PortConfig(MaskModelConfig):
     model: str = "none"
     """The trocar port network: `paper`, `none`, or a model of your own. Given masks take its place."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, size_of
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE
 from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.imaging import where_equal
 from stitch_inferencer_ros.masking.ellipse import fit_ellipse
 from stitch_inferencer_ros.masking.rim import LINES, VIDEO_BLACK, Rim, scan_rim
 
@@ -66,6 +67,12 @@ def paper_border(image: Image) -> Mask:
 
 def no_border(image: Image) -> Mask:
     return np.full(image.shape[:2], TISSUE, np.uint8)
+
+
+def field_of(border: Mask) -> Rect:
+    """The rectangle around all that is not border, or the whole frame if that is next to nothing."""
+    left, top, width, height = cv2.boundingRect(where_equal(border, TISSUE))
+    return Rect(left, top, left + width, top + height) if min(width, height) > 1 else Rect.of(size_of(border))
 
 
 def _without_bars(rim: Rim, frame: Rect, tolerance_px: float) -> tuple[Rect, Rim]:

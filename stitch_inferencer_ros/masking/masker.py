@@ -9,43 +9,41 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TOOL
+from stitch_inferencer_ros.core.imaging import where_equal
 from stitch_inferencer_ros.io.images import read_mask
-from stitch_inferencer_ros.masking.border import no_border, paper_border, robust_border
-from stitch_inferencer_ros.masking.networks import load_network
-from stitch_inferencer_ros.runtime.model import ImageModel
+from stitch_inferencer_ros.masking.border import field_of, no_border, paper_border, robust_border
+from stitch_inferencer_ros.masking.networks import MaskNetwork
 
 _BORDERS = {"robust": robust_border, "threshold": paper_border, "none": no_border}
 
 
 class Masker:
-    """Remembers nothing between frames, and adds no safety margin: the stitcher does, when it stores."""
+    """For one camera. It adds no safety margin: the stitcher does, when it stores."""
 
     def __init__(self, config: Config, masks_given: bool = False) -> None:
         """With `masks_given`, every frame brings its tool mask, and no network is loaded."""
         self._border = _BORDERS[config.mask.border]
         self._static_file = static_file = config.mask.static_file
         self._static = _painted(read_mask(Path(static_file).expanduser()), BORDER) if static_file else None
-        self._networks: dict[int, ImageModel] = {}
+        self._networks: dict[int, MaskNetwork] = {}
         self.backends: dict[str, str] = {}
         for part, value in () if masks_given else (("tools", TOOL), ("port", PORT)):
-            if network := load_network(part, getattr(config.mask, part), config.runtime):
-                self._networks[value] = network
+            if (settings := getattr(config.mask, part)).model not in ("none", ""):
+                self._networks[value] = network = MaskNetwork(part, settings, config.runtime)
                 self.backends[f"mask.{part}"] = network.backend
 
     def __call__(self, image: Image, tool_mask: Mask | None = None) -> Mask:
         """A given tool mask takes the networks' place, and counts everywhere. They count only inside the border."""
         size = size_of(image)
         networks = self._networks if tool_mask is None else {}
-        # On a GPU the networks run side by side, while the CPU finds the border.
-        running = [(value, network.start_labels(image, size)) for value, network in networks.items()]
         mask = self._border(image)
         if self._static is not None:
             _check_size(self._static_file, self._static, size)
             cv2.max(mask, self._static, mask)
+        # On a GPU the networks run side by side.
+        running = [(value, network.start(image, field_of(mask))) for value, network in networks.items()]
         for value, finish in running:
-            found = _painted(finish(), value)
-            found[mask == BORDER] = BORDER
-            cv2.max(mask, found, mask)
+            cv2.max(mask, cv2.subtract(_painted(finish(), value), where_equal(mask, BORDER)), mask)
         if tool_mask is not None:
             _check_size("the tool mask", tool_mask, size)
             cv2.max(mask, _painted(tool_mask, TOOL), mask)

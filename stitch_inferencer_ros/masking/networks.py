@@ -1,44 +1,75 @@
 """Loads the network that a mask setting names."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
-from stitch_inferencer_ros.config.runtime import ModelConfig, RuntimeConfig
+import numpy as np
+
+from stitch_inferencer_ros.config.mask import MaskModelConfig
+from stitch_inferencer_ros.config.runtime import RuntimeConfig
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.masking.architectures import (
+    ACCURATE_DECODER_FILE,
+    BUNDLED_FILE,
+    CROP_TO_FIELD,
+    MAX_INTERVAL,
+    shipped,
+)
+from stitch_inferencer_ros.masking.propagation import PropagatedModel
+from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.model import ImageModel
 from stitch_inferencer_ros.runtime.weights import PORT_NETWORK, TOOL_NETWORK, find_weights
 
-BUNDLED_FILE: Final = Path(__file__).with_name("tools.onnx")
-
+_ACCURATE_FACTORY: Final = "stitch_inferencer_ros.masking.accurate:build"
 _PAPER_FILES: Final = {"tools": TOOL_NETWORK, "port": PORT_NETWORK}
 # The authors' checkpoints hold bare weights, and state none of this.
 _PAPER_INPUT: Final = {"input_size": (512, 512), "mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 
 
-def load_network(part: str, config: ModelConfig, runtime: RuntimeConfig) -> ImageModel | None:
-    """`part` is `tools` or `port`."""
-    if config.model in ("none", ""):
-        return None
-    try:
-        if config.model == "bundled" and part == "tools":
-            return _bundled(config, runtime)
-        if config.model == "paper":
-            config = config.model_copy(update={"model": str(find_weights(_PAPER_FILES[part]))})
-        if Path(config.model).name in _PAPER_FILES.values():
-            config = config.model_copy(update={key: getattr(config, key) or v for key, v in _PAPER_INPUT.items()})
-        model = ImageModel(config, runtime)
-        if model.classes > 2:
-            raise InputError(
-                f"{config.model}: its output must have one score map, or two (background, {part}), not {model.classes}"
-            )
-    except InputError as error:
-        raise InputError(f"mask.{part}.model: {error}") from None
-    return model
+class MaskNetwork:
+    def __init__(self, part: str, config: MaskModelConfig, runtime: RuntimeConfig) -> None:
+        """`part` is `tools` or `port`."""
+        try:
+            model = _load(part, config, runtime)
+            if model.classes > 2:
+                raise InputError(
+                    f"{config.model}: its output must have one score map, or two (background, {part}), "
+                    f"not {model.classes}"
+                )
+        except InputError as error:
+            raise InputError(f"mask.{part}.model: {error}") from None
+        self.backend = model.backend
+        self._crops = config.model == "accurate" or bool(model.metadata.get(CROP_TO_FIELD))
+        interval = model.metadata.get(MAX_INTERVAL, 1) if config.propagate else 1
+        self._model = PropagatedModel(model, interval) if interval > 1 else model
+
+    def start(self, image: Image, field: Rect) -> Callable[[], Mask]:
+        """Returns a function that waits for the mask, which is non-zero on what the network finds."""
+        seen = field if self._crops else Rect.of(size_of(image))
+        wait = self._model.start_labels(image[seen.slices], seen.size)
+
+        def finish() -> Mask:
+            found = np.zeros(image.shape[:2], np.uint8)
+            found[seen.slices] = wait()
+            return found
+
+        return finish
 
 
-def _bundled(config: ModelConfig, runtime: RuntimeConfig) -> ImageModel:
-    if not BUNDLED_FILE.is_file():
-        raise InputError(f"this installation leaves out {BUNDLED_FILE}: name a model of your own, or give tool masks")
-    # Its 8-bit arithmetic is made for CPUs, and `device` and `backend` must stay free for the user's other networks.
-    on_cpu = RuntimeConfig(device="cpu", threads=runtime.threads)
-    return ImageModel(config.model_copy(update={"model": str(BUNDLED_FILE)}), on_cpu)
+def _load(part: str, config: MaskModelConfig, runtime: RuntimeConfig) -> ImageModel:
+    name = config.model
+    if name == "bundled" and part == "tools":
+        # It is sized for CPUs, and `device` and `backend` must stay free for the user's other networks.
+        name, runtime = str(shipped(BUNDLED_FILE)), RuntimeConfig(device="cpu", threads=runtime.threads)
+    elif name == "accurate" and part == "tools":
+        shipped(ACCURATE_DECODER_FILE)
+        require("timm", "`accurate`")
+        name = _ACCURATE_FACTORY
+    elif name == "paper":
+        name = str(find_weights(_PAPER_FILES[part]))
+    if Path(name).name in _PAPER_FILES.values():
+        config = config.model_copy(update={key: getattr(config, key) or v for key, v in _PAPER_INPUT.items()})
+    return ImageModel(config.model_copy(update={"model": name}), runtime)

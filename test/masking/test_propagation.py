@@ -1,0 +1,56 @@
+import cv2
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.masking.propagation import PropagatedModel
+from stitch_inferencer_ros.phantom import Phantom
+
+SIZE = (320, 256)
+TISSUE, OTHER_TISSUE = (Phantom(SIZE, seed, scope_radius=1).frame(0).clean for seed in (0, 1))
+
+
+class FindsBlue:
+    threshold = 0.0
+
+    def __init__(self):
+        self.calls = 0
+
+    def scores(self, image):
+        self.calls += 1
+        return (image[..., 2].astype(np.float32) - image[..., 0] - 30)[None]
+
+
+def scene(tissue, shift_px, tool=True):
+    image, mask = tissue.copy(), np.zeros(SIZE[::-1], np.uint8)
+    if tool:
+        cv2.line(mask, (60, 300), (150, 120), 1, 40)
+    image[mask > 0] = (40, 60, 200)
+    shift = np.float32([[1, 0, shift_px], [0, 1, 0]])
+    return [cv2.warpAffine(picture, shift, SIZE, borderMode=cv2.BORDER_REFLECT) for picture in (image, mask)]
+
+
+def test_a_mask_moves_with_the_picture_and_is_renewed_in_time():
+    network = FindsBlue()
+    model = PropagatedModel(network, max_interval=4)
+    for index in range(9):
+        image, true = scene(TISSUE, 2 * index)
+        found = model.start_labels(image, SIZE)()
+        assert (found & true).sum() / (found | true).sum() > 0.93
+        assert network.calls == 1 + index // 4
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (scene(TISSUE, 0), scene(OTHER_TISSUE, 0)),
+        (scene(TISSUE, 0, tool=False), scene(TISSUE, 0)),
+        (scene(TISSUE, 0), scene(TISSUE, 0, tool=False)),
+    ],
+    ids=["another scene", "a tool enters", "a tool leaves"],
+)
+def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
+    network = FindsBlue()
+    model = PropagatedModel(network, max_interval=4)
+    for image, _ in (first, second):
+        model.start_labels(image, SIZE)()
+    assert network.calls == 2
