@@ -23,14 +23,14 @@ Item = TypeVar("Item")
 
 
 class _ArmRun:
-    """One arm's pipelines, one for each eye, and its judges."""
+    """One arm's pipelines, one for each eye, and its scorers."""
 
     def __init__(self, arm: Arm, trial: Trial) -> None:
         self.pipelines = [Pipeline(arm.config, masks_given=trial.masks_given) for _ in trial.targets]
         for pipeline, boxes in zip(self.pipelines, trial.targets, strict=True):
             for box in boxes:
                 pipeline.add_target(*box)
-        self.judges = trial.make_judges()
+        self.scorers = trial.make_scorers()
         self._had_map = False
 
     def results(self, items: Iterator[DatasetItem]) -> Iterator[tuple[Result, ...]]:
@@ -115,13 +115,13 @@ class TrialRun:
 
     def _entry(self, index: int, item: DatasetItem, results: Sequence[Sequence[Result]]) -> Entry:
         arms = list(zip(self._arms, results, strict=True))
-        scores = [[judge.score(item, eyes) for judge in arm.judges] for arm, eyes in arms]
+        scores = [[scorer.score(item, eyes) for scorer in arm.scorers] for arm, eyes in arms]
         answers = [arm.summarise(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, scores, strict=True)]
         entry = Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
-        for judge, raw, stitched in zip(self._arms[OWN].judges, scores[RAW], scores[OWN], strict=True):
+        for scorer, raw, stitched in zip(self._arms[OWN].scorers, scores[RAW], scores[OWN], strict=True):
             if raw and stitched:
                 name = item.frames[0].name
-                example = Example(self._trial.name, index, name, judge.measure, raw.quality, stitched.quality)
+                example = Example(self._trial.name, index, name, scorer.measure, raw.quality, stitched.quality)
                 if self._gallery.wants(example):
                     self._gallery.add(example)
                     pictures = (raw.draw(), stitched.draw(), results[OWN][0].view.roi)

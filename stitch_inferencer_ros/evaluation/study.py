@@ -38,7 +38,7 @@ class ItemScore:
     points: Points | None = None  # the predicted points, N x 2
 
 
-class Judge(Protocol):
+class Scorer(Protocol):
     """Scores one arm's results, which it gets in order."""
 
     measure: str  # the name of `ItemScore.quality`
@@ -54,7 +54,7 @@ class Trial:
     group: str  # trials of one group are not independent of each other
     items: Callable[[], Iterable[DatasetItem]]
     count: int | None  # of the items, where it is known
-    make_judges: Callable[[], Sequence[Judge]]
+    make_scorers: Callable[[], Sequence[Scorer]]
     files: Sequence[Path] = ()  # if one of them changes, saved progress is discarded
     targets: tuple[Sequence[Box], ...] = ((),)  # for each eye, in the first item
     masks_given: bool = False
@@ -68,7 +68,7 @@ class Study:
     scores: Sequence[Score]
     group_noun: str = "sequences"
     notes: Sequence[str] = ()  # caveats, shown in the report
-    segments: bool = False  # its judges run the segmenter, on the labelled frames alone
+    segments: bool = False  # its scorers run the segmenter, on the labelled frames alone
     folds: dict[str, int] = field(default_factory=dict)  # by the clip's name
 
 

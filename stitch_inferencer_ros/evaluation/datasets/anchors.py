@@ -11,8 +11,8 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Points, Size
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.evaluation.judges import StereoBoxJudge
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
+from stitch_inferencer_ros.evaluation.scorers import StereoBoxScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Trial, with_last_marked
 from stitch_inferencer_ros.stereo.rig import Rig
 
@@ -81,7 +81,7 @@ class Keypoint:
             group=self.video,
             items=items,
             count=len(self.truth) - start,
-            make_judges=lambda: [StereoBoxJudge(boxes, self.rectifier.disparity_to_depth, self.name)],
+            make_scorers=lambda: [StereoBoxScorer(boxes, self.rectifier.disparity_to_depth, self.name)],
             files=self.files,
             targets=tuple([box] for box in boxes),
             masks_given=self.masks_given,

@@ -15,9 +15,9 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.evaluation.datasets.cholec80 import find_in_video
 from stitch_inferencer_ros.evaluation.datasets.labelling import check_classes, check_size, load_segmenter
-from stitch_inferencer_ros.evaluation.judges import LabelJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores, macro_dice
 from stitch_inferencer_ros.evaluation.metrics.tally import Score
+from stitch_inferencer_ros.evaluation.scorers import LabelScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial
 from stitch_inferencer_ros.io.cholecseg8k.clips import CLASS_NAMES, TOOL_CLASSES, Clip, find_clips, read_classes
 from stitch_inferencer_ros.io.cholecseg8k.folds import FOLDS, assign_folds
@@ -31,7 +31,7 @@ _FRAME_NS: Final = 40_000_000  # 25 frames/s
 class _Video:
     clips: Sequence[Clip]
     full_video: Path | None
-    judge: LabelJudge
+    scorer: LabelScorer
 
     def trial(self) -> Trial:
         files = [file for clip in self.clips for file in clip.images + clip.masks]
@@ -40,7 +40,7 @@ class _Video:
             group=self.clips[0].video,
             items=self._stamped_items,
             count=None if self.full_video else sum(len(clip.numbers) for clip in self.clips),
-            make_judges=lambda: [self.judge],
+            make_scorers=lambda: [self.scorer],
             files=[*files, self.full_video] if self.full_video else files,
         )
 
@@ -71,7 +71,7 @@ class _Video:
         for index, (image_file, mask_file) in enumerate(zip(clip.images, clip.masks, strict=True)):
             image, labels = read_image(image_file), read_classes(mask_file)
             check_size(mask_file, labels, image)
-            check_classes(mask_file, labels, self.judge.segmenter, TOOL_CLASSES)
+            check_classes(mask_file, labels, self.scorer.segmenter, TOOL_CLASSES)
             yield DatasetItem((Frame(image, name=_frame_name(image_file)),), labels, after_cut=after_cut and index == 0)
 
 
@@ -83,9 +83,9 @@ def open_cholecseg8k(root: Path, config: Config, *, videos: Path | None = None, 
     if not chosen:
         raise InputError(f"{root}: fold {fold} has no clips")
     fold_of_frame = {_frame_name(image): fold_of[clip] for clip in chosen for image in clip.images}
-    judge = LabelJudge(segmenter, TOOL_CLASSES, fold_of_frame=fold_of_frame)
+    scorer = LabelScorer(segmenter, TOOL_CLASSES, fold_of_frame=fold_of_frame)
     trials = [
-        _Video(list(own_clips), _full_video(videos, name) if videos else None, judge).trial()
+        _Video(list(own_clips), _full_video(videos, name) if videos else None, scorer).trial()
         for name, own_clips in itertools.groupby(chosen, lambda clip: clip.video)
     ]
     fold_scores = [

@@ -12,7 +12,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Image, Mask, Points
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.datasets.labelling import check_classes, check_size
-from stitch_inferencer_ros.evaluation.judges import LabelJudge
+from stitch_inferencer_ros.evaluation.scorers import LabelScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem
 from stitch_inferencer_ros.io.file_names import is_number, numbered
 from stitch_inferencer_ros.io.frame_files import FrameFiles, saved_folder
@@ -30,14 +30,14 @@ _log = logging.getLogger(__name__)
 
 
 class ClassImages:
-    def __init__(self, files: Mapping[str, Path], judge: LabelJudge, written_by_a_run: bool) -> None:
+    def __init__(self, files: Mapping[str, Path], scorer: LabelScorer, written_by_a_run: bool) -> None:
         """Reads them all once, to refuse a bad one now rather than an hour into the run."""
         self._files = files
         # For a two-class model people paint white on black, and then 255 means class 1, not unlabelled.
-        self._white_is_yes = len(judge.segmenter.class_names) == 2 and not written_by_a_run
+        self._white_is_yes = len(scorer.segmenter.class_names) == 2 and not written_by_a_run
         for file in files.values():
             labels = read_labels(file)
-            check_classes(file, labels, judge.segmenter, judge.tool_classes)
+            check_classes(file, labels, scorer.segmenter, scorer.tool_classes)
             self._white_is_yes &= bool(np.isin(labels, (0, _WHITE)).all())
 
     def read(self, stem: str, image: Image) -> Mask | None:

@@ -12,10 +12,10 @@ from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.core.arrays import Points, Size
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.datasets.anchors import Keypoint, Rectifier
-from stitch_inferencer_ros.evaluation.judges import LabelJudge, PointJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, surgt_scores
+from stitch_inferencer_ros.evaluation.scorers import LabelScorer, PointScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial
 from stitch_inferencer_ros.phantom import (
     CLASS_NAMES,
@@ -41,11 +41,11 @@ _BOX_SHARE: Final = 0.1
 def open_phantom(config: Config, size: Size = _SIZE, scenes: int = _SCENES) -> Study:
     """Each scene is played in mono, for labels and points, and in stereo, for a box."""
     count = max(2, round((config.input.end_s or _SECONDS) * FRAME_RATE_HZ))
-    judge = LabelJudge(_segmenter(config), [INSTRUMENT], sees_under_tools=True)
+    scorer = LabelScorer(_segmenter(config), [INSTRUMENT], sees_under_tools=True)
     trials = []
     for seed in range(scenes):
         keypoint = stereo_keypoint(StereoPhantom(size, seed), count, f"scene {seed}")
-        trials += [_mono_trial(size, seed, count, judge), keypoint.trial(start=0)]
+        trials += [_mono_trial(size, seed, count, scorer), keypoint.trial(start=0)]
     notes = [
         "The phantom is made up, and its tool masks are exact. Your own recordings will score differently.",
         "Points and boxes are scored while a tool hides them, too.",
@@ -71,7 +71,7 @@ def stereo_keypoint(phantom: StereoPhantom, count: int, name: str) -> Keypoint:
     return Keypoint(f"{name} in stereo", name, truth, rectifier, lambda: phantom.frames(count), masks_given=True)
 
 
-def _mono_trial(size: Size, seed: int, count: int, judge: LabelJudge) -> Trial:
+def _mono_trial(size: Size, seed: int, count: int, scorer: LabelScorer) -> Trial:
     start = np.array([(x, y) for y in (0.3, 0.5, 0.7) for x in (0.3, 0.43, 0.57, 0.7)]) * size
     targets = [Box(*point) for point in start.tolist()]
 
@@ -88,7 +88,7 @@ def _mono_trial(size: Size, seed: int, count: int, judge: LabelJudge) -> Trial:
                 yield DatasetItem((frame.as_frame(),))
 
     name = f"scene {seed}"
-    return Trial(name, name, items, count, lambda: [judge, PointJudge(targets)], targets=(targets,), masks_given=True)
+    return Trial(name, name, items, count, lambda: [scorer, PointScorer(targets)], targets=(targets,), masks_given=True)
 
 
 def _segmenter(config: Config) -> Segmenter:

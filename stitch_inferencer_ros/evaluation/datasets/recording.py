@@ -9,10 +9,10 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.datasets.labelling import load_segmenter, tool_class_indices
 from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
 from stitch_inferencer_ros.evaluation.datasets.own_labels import ClassImages, LabelFolder, read_true_points
-from stitch_inferencer_ros.evaluation.judges import LabelJudge, PointJudge
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
-from stitch_inferencer_ros.evaluation.study import DatasetItem, Judge, Study, Trial
+from stitch_inferencer_ros.evaluation.scorers import LabelScorer, PointScorer
+from stitch_inferencer_ros.evaluation.study import DatasetItem, Scorer, Study, Trial
 from stitch_inferencer_ros.io.bags.files import is_bag, storage_files
 from stitch_inferencer_ros.io.images import list_images
 from stitch_inferencer_ros.io.mask_folder import mask_files
@@ -28,7 +28,7 @@ def open_recording(path: Path, config: Config, options: DataOptions) -> Study:
         group=name,
         items=lambda: (DatasetItem((frame,)) for frame in source),
         count=source.count,
-        make_judges=list,
+        make_scorers=list,
         files=[*_files_of(path), *(mask_files(options.masks) if options.masks else ()), *_files_of(options.points)],
         targets=(read_points(options.points) if options.points else (),),
         masks_given=options.masks is not None,
@@ -45,11 +45,11 @@ def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: S
     points = {stem: read_true_points(file, len(targets)) for stem, file in folder.point_files.items()}
     scores, notes = list(POINT_SCORES) if points else [], []
 
-    label_judge = classes = None
+    label_scorer = classes = None
     if folder.class_files:
         segmenter = load_segmenter(config, folder.path)
-        label_judge = LabelJudge(segmenter, tool_class_indices(tool_classes, segmenter.class_names))
-        classes = ClassImages(folder.class_files, label_judge, folder.written_by_a_run)
+        label_scorer = LabelScorer(segmenter, tool_class_indices(tool_classes, segmenter.class_names))
+        classes = ClassImages(folder.class_files, label_scorer, folder.written_by_a_run)
         scores = dice_scores(segmenter.class_names) + scores
         notes.append(
             f"Pixels labelled as {', '.join(tool_classes)} are tools, and are ignored in every arm."
@@ -57,12 +57,12 @@ def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: S
             else "No --tool-classes are named. If the labels have any, they count against stitching, which hides tools."
         )
 
-    def make_judges() -> list[Judge]:
-        return [judge for judge in (label_judge, PointJudge(targets) if points else None) if judge]
+    def make_scorers() -> list[Scorer]:
+        return [scorer for scorer in (label_scorer, PointScorer(targets) if points else None) if scorer]
 
     files = [*trial.files, *folder.files]
-    labelled = replace(trial, items=lambda: folder.items(classes, points), make_judges=make_judges, files=files)
-    return Study(trial.name, [labelled], scores, notes=notes, segments=label_judge is not None)
+    labelled = replace(trial, items=lambda: folder.items(classes, points), make_scorers=make_scorers, files=files)
+    return Study(trial.name, [labelled], scores, notes=notes, segments=label_scorer is not None)
 
 
 def _files_of(path: Path | None) -> list[Path]:

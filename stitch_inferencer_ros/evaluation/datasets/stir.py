@@ -12,8 +12,8 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.datasets.labelling import check_size
-from stitch_inferencer_ros.evaluation.judges import PointJudge
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
+from stitch_inferencer_ros.evaluation.scorers import PointScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial, with_last_marked
 from stitch_inferencer_ros.io.images import read_mask
 from stitch_inferencer_ros.io.video import VideoFile
@@ -63,7 +63,7 @@ def _trial(root: Path, clip: Path) -> Trial | None:
         group=name,
         items=items,
         count=video.count,
-        make_judges=lambda: [PointJudge(start, paired=False)],
+        make_scorers=lambda: [PointScorer(start, paired=False)],
         files=[videos[0], start_file, end_file],
         targets=(start,),
         challenge_key=str(clip),

@@ -27,7 +27,7 @@ from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter
 
 
 @dataclass
-class LabelJudge:
+class LabelScorer:
     """Runs the segmenter itself, since only the labelled frames need it."""
 
     segmenter: Segmenter
@@ -57,7 +57,7 @@ class LabelJudge:
         return ItemScore(tally, quality, partial(draw_errors, frame.image, wrong))
 
 
-class PointJudge:
+class PointScorer:
     """A lost point is scored at its last known position, so losing it cannot improve the score."""
 
     measure = "Point accuracy"
@@ -80,7 +80,7 @@ class PointJudge:
         return ItemScore(tally, tally.mean("delta_avg"), draw, self._known)
 
 
-class StereoBoxJudge:
+class StereoBoxScorer:
     """SurgT's protocol. The box keeps its first size, as in the paper."""
 
     measure = "Box overlap"
