@@ -29,6 +29,16 @@ def test_known_pairs(wanted):
     assert pairs_ms(lefts, rights) == wanted
 
 
+@pytest.mark.parametrize("bad_eye", [0, 1])
+@pytest.mark.parametrize("wrong_ms", [[0], [0, 0, 0], [10**9], [10**9] * 2, [880, 913]])
+@pytest.mark.parametrize("start", [0, 3])
+def test_wrong_stamps_beside_a_dropped_frame_cost_only_their_own_pairs(bad_eye, wrong_ms, start):
+    good, end = list(range(1000, 1400, 33)), start + len(wrong_ms)
+    eyes = [good[:start] + wrong_ms + good[end:], good[:end] + good[end + 1 :]]
+    pairs = pairs_ms(eyes[bad_eye], eyes[1 - bad_eye])
+    assert [left for left, right in pairs if left == right] == good[:start] + good[end + 1 :]
+
+
 @given(st.lists(st.integers(0, 200), max_size=12), st.lists(st.integers(0, 200), max_size=12))
 def test_every_frame_comes_once_and_in_order_whatever_the_stamps(lefts, rights):
     pairs = pairs_ms(lefts, rights)
