@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from stitch_inferencer_ros.config.stereo import StereoConfig
-from stitch_inferencer_ros.core.arrays import Image, Points, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Points, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target, Target3D, TargetState
 from stitch_inferencer_ros.stereo.rig import Rig
@@ -36,6 +36,7 @@ class _Track:
     """A target's state between pairs. Points are the right eye's, rectified."""
 
     tracked: Points  # where the right eye's tracker has it
+    eyes_unseen_s: Array  # the left and the right target's own
     velocity_px_per_s: Points = field(default_factory=lambda: np.zeros(2))
     correction: Points = field(default_factory=lambda: np.zeros(2))  # from there to the left target's own tissue
     slip_px: float = 0.0  # how far the last check moved the correction: the two trackers' own error
@@ -61,7 +62,10 @@ class Triangulator:
     def __call__(self, left: EyeFrame, right: EyeFrame) -> tuple[Target3D, ...]:
         """One per left target, at the left stamp. Raises `InputError` if the rig was made for other frames."""
         self.rig.check_sizes(size_of(left.tool_free), size_of(right.tool_free))
-        interval_s, self._right_stamp_ns = max(0, right.stamp_ns - self._right_stamp_ns) / 1e9, right.stamp_ns
+        interval_s, self._right_stamp_ns = (right.stamp_ns - self._right_stamp_ns) / 1e9, right.stamp_ns
+        # An interval shorter than the eyes' offset comes from a jittered stamp, and would inflate the speed.
+        if not abs(left.stamp_ns - right.stamp_ns) / 1e9 < interval_s < MAX_INTERVAL_S:
+            interval_s = math.inf
         right_matches = {right_match.id: right_match for right_match in right.targets}
         states = {target.id: _worse_state(target, right_matches.get(target.id)) for target in left.targets}
         placed = [target for target in left.targets if states[target.id] != TargetState.LOST]
@@ -73,17 +77,18 @@ class Triangulator:
 
     def _advance(self, target: Target, right_match: Target, interval_s: float) -> _Track:
         tracked = self.rig.right.rectify(np.array([right_match.x, right_match.y]))
-        unseen_s = max(target.unseen_s, right_match.unseen_s)
+        eyes_unseen_s = np.array([target.unseen_s, right_match.unseen_s])
         if (track := self._tracks.get(target.id)) is None:
-            return _Track(tracked, unseen_s=unseen_s)
-        moving = 0 < interval_s < MAX_INTERVAL_S
-        track.velocity_px_per_s = (tracked - track.tracked) / interval_s if moving else np.zeros(2)
-        track.tracked = tracked
+            return _Track(tracked, eyes_unseen_s, unseen_s=float(eyes_unseen_s.max()))
+        track.velocity_px_per_s = (tracked - track.tracked) / interval_s
+        # A hidden eye counts in stream time, which a wrong stamp does not upset.
+        elapsed_s = (eyes_unseen_s - track.eyes_unseen_s).max(initial=0)
+        track.tracked, track.eyes_unseen_s = tracked, eyes_unseen_s
         if _worse_state(target, right_match) == TargetState.VISIBLE:
             track.unseen_s = 0.0
         else:
             # A tool may pass from one eye to the other, and never let both see the target.
-            track.unseen_s = max(unseen_s, track.unseen_s + interval_s)
+            track.unseen_s = float(max(*eyes_unseen_s, track.unseen_s + elapsed_s))
             track.last_check = 0  # check it first when it is visible again
         return track
 

@@ -92,6 +92,20 @@ def test_stamps_that_stand_still_do_no_harm(triangulate):
     assert error_m(target, 1) < 0.003
 
 
+@pytest.mark.parametrize("wrong_ns", [0, 10**18])
+def test_one_wrong_stamp_does_not_age_a_hidden_target(triangulate, wrong_ns):
+    for index in range(100, 105):
+        pair = [eye_frame(index, eye, state=OCCLUDED, unseen_s=(index - 100) / 30) for eye in (LEFT, RIGHT)]
+        [target] = triangulate(*(replace(frame, stamp_ns=wrong_ns) if index == 102 else frame for frame in pair))
+    assert target.unseen_s == pytest.approx(4 / 30)
+
+
+def test_a_stamp_that_crowds_the_last_one_does_not_inflate_the_speed(triangulate):
+    triangulate(eye_frame(0, LEFT), eye_frame(0, RIGHT))
+    [target] = triangulate(*(replace(eye_frame(1, eye), stamp_ns=(1 + 10 * eye) * 10**6) for eye in (LEFT, RIGHT)))
+    assert error_m(target, 1) < 0.003
+
+
 def test_frames_of_another_size_are_refused(triangulate):
     with pytest.raises(InputError, match="made for 320 x 240, but the left frames are 160 x 120"):
         triangulate(eye_frame(0, LEFT, BLACK[::2, ::2]), eye_frame(0, RIGHT))
