@@ -10,6 +10,7 @@ from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.core.frames import Frame
 
 SQUARE = Fraction(1)
+MAX_GAP_S = 10  # as in FFmpeg, a longer gap between stamps may be a joint or a clock that was set, and no pause
 PLAUSIBLE_RATES_HZ = (1.0, 240.0)
 
 

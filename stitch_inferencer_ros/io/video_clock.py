@@ -8,9 +8,7 @@ import av
 from av.format import ContainerFormat, Flags
 from av.video.stream import VideoStream
 
-from stitch_inferencer_ros.io.recording import PLAUSIBLE_RATES_HZ
-
-MAX_GAP_S = 10  # as in FFmpeg, a longer gap in a transport stream is a joint, not a pause
+from stitch_inferencer_ros.io.recording import MAX_GAP_S, PLAUSIBLE_RATES_HZ
 
 
 class Timing(NamedTuple):

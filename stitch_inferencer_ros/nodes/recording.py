@@ -13,10 +13,12 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.points import read_points
+from stitch_inferencer_ros.io.recording import MAX_GAP_S
 from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import EYES, StereoSource, open_stereo_source
 from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, REPLAYED_MASK, Topic
 from stitch_inferencer_ros.nodes.items import messages
+from stitch_inferencer_ros.panorama.clock import StreamClock
 from stitch_inferencer_ros.stereo.calibration import camera_info_fields
 from stitch_inferencer_ros.tracking.target_manager import check_box
 
@@ -24,7 +26,7 @@ from stitch_inferencer_ros.tracking.target_manager import check_box
 class Moment(NamedTuple):
     """One frame, or one stereo pair."""
 
-    stamp_ns: int
+    interval_s: float  # since the one before, in stream time
     messages: list[tuple[Topic, Message]]
 
 
@@ -43,10 +45,11 @@ class Recording:
             self._source = open_source(replay.input, config, replay.topic, masks)
             self.eyes, first_eye, infos = ("",), self._source, [None]
         self._infos = [_camera_info(info) if info else None for info in infos]
-        self.frame_rate_hz = first_eye.frame_rate_hz
+        self._frame_rate_hz = first_eye.frame_rate_hz
         self.points = _points(replay.points, first_eye.first_size)
 
     def __iter__(self) -> Iterator[Moment]:
+        clock = StreamClock(self._frame_rate_hz)
         for step in self._source:
             frames = [step] if isinstance(step, Frame) else list(step)
             sent = [
@@ -55,7 +58,10 @@ class Recording:
                 if frame
                 for message in _messages(eye, frame, info)
             ]
-            yield Moment(next(frame.stamp_ns for frame in frames if frame), sent)
+            last_s = clock.now_s
+            clock.advance(next(frame.stamp_ns for frame in frames if frame))
+            interval_s = clock.now_s - last_s
+            yield Moment(interval_s if 0 < interval_s < MAX_GAP_S else 1 / self._frame_rate_hz, sent)
 
 
 def recorded_topics(config: Config) -> list[str]:

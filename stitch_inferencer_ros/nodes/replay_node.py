@@ -23,7 +23,6 @@ from stitch_inferencer_ros.nodes.target_client import TargetClient
 _POLL_S = 0.1
 _SETTLE_S = 1.0  # for subscribers to discover the graph before the first frame, and to receive the last
 _WARN_AFTER_S = 10.0
-_MAX_GAP_S = 10.0  # a longer one is a clock that was set, not a pause
 _OUR_READERS = (*NODES, "_NODE_NAME_UNKNOWN_")
 
 
@@ -82,22 +81,16 @@ class ReplayNode(BaseNode):
         return any(reader.node_name not in _OUR_READERS for reader in self.get_subscriptions_info_by_topic(topic))
 
     def _play_once(self) -> None:
-        due, last_stamp_ns = time.monotonic(), None
+        due = time.monotonic()
         for moment in self._recording:
             if self.lock_step:
                 self.process.wait_until_idle()
             else:
                 # Never catches up after a delay: a burst would only be dropped.
-                due = max(due + self._interval_s(last_stamp_ns, moment.stamp_ns), time.monotonic())
+                due = max(due + moment.interval_s / self.config.node.replay.speed, time.monotonic())
                 time.sleep(max(0.0, due - time.monotonic()))
-            last_stamp_ns = moment.stamp_ns
             self._send(moment)
         self.process.wait_until_idle()
-
-    def _interval_s(self, last_stamp_ns: int | None, stamp_ns: int) -> float:
-        recorded_s = 0.0 if last_stamp_ns is None else (stamp_ns - last_stamp_ns) / 1e9
-        interval_s = recorded_s if 0 < recorded_s < _MAX_GAP_S else 1 / self._recording.frame_rate_hz
-        return interval_s / self.config.node.replay.speed
 
     def _send(self, moment: Moment) -> None:
         while not self.active:

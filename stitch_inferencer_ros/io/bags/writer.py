@@ -15,6 +15,7 @@ from stitch_inferencer_ros.core.share import share_folder
 from stitch_inferencer_ros.core.targets import Target3D
 from stitch_inferencer_ros.io.messages import PACKAGE, Message, Messages
 from stitch_inferencer_ros.io.naming import naming
+from stitch_inferencer_ros.io.recording import MAX_GAP_S
 
 ROSBAG2_VERSION: Final = 8
 SESSION = 1  # random in the live graph; fixed here, so that a run is reproducible
@@ -36,10 +37,13 @@ class BagWriter:
             self._writer.open()
 
     def advance(self, stamp_ns: int, frame_rate_hz: float) -> None:
-        """Advance the log time by the stamps' step, or by one period where they stall or go back, as players need."""
-        step_ns = stamp_ns - (self._last_stamp_ns or 0)
-        runs = step_ns > 0 or self._last_stamp_ns is None
-        self._log_time_ns += max(0, step_ns) if runs else round(1e9 / frame_rate_hz)
+        """The log time follows the stamps, but by one period where they stall or jump, so that a player goes on."""
+        if self._last_stamp_ns is None:
+            self._log_time_ns = max(0, stamp_ns)
+        elif 0 < (step_ns := stamp_ns - self._last_stamp_ns) < MAX_GAP_S * 10**9:
+            self._log_time_ns = stamp_ns if stamp_ns > self._log_time_ns else self._log_time_ns + step_ns
+        else:
+            self._log_time_ns += round(1e9 / frame_rate_hz)
         self._last_stamp_ns = stamp_ns
 
     def add(self, namespace: str, result: Result, overlay: Image) -> None:

@@ -8,6 +8,7 @@ import pytest
 from mcap.reader import make_reader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from stitch_inferencer_ros.io.bags.writer import BagWriter
 from stitch_inferencer_ros.io.encodings import pixels_of
 from stitch_inferencer_ros.io.images import read_image, read_labels
 from stitch_inferencer_ros.io.messages import stamp_ns_of
@@ -15,6 +16,7 @@ from stitch_inferencer_ros.io.sources import open_source
 from support.command import rows_of, run
 from support.recordings import START_NS, image_entries, write_bag
 from support.scene import write_scene
+from support.stitching import phantom, pipeline_with
 
 STAMPS_NS = [START_NS + offset_ms * 10**6 for offset_ms in (0, 40, 40, 80)]
 PER_FRAME = ["homography", "targets", "mask", "roi/image", "tool_free/image", "segmentation/labels", "overlay/image"]
@@ -58,6 +60,26 @@ def test_its_time_runs_even_where_the_stamps_stand_still(records):
     log_times_ns = [message.log_time for _, message in records["targets"]]
     assert log_times_ns[:2] == STAMPS_NS[:2]
     assert (np.diff(log_times_ns) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("stamps_s", "log_times_s"),
+    [
+        pytest.param([5, 6, 5.999, 7], [5, 6, 6.1, 7], id="jitter"),
+        pytest.param([50, 51, 0, 52, 53], [50, 51, 51.1, 51.2, 53], id="a zero"),
+        pytest.param([5, 6, 1e9, 7, 8], [5, 6, 6.1, 6.2, 8], id="far ahead"),
+        pytest.param([5, 6, 106, 107], [5, 6, 6.1, 107], id="a pause"),
+        pytest.param([8, 9, 2, 3], [8, 9, 9.1, 10.1], id="a loop"),
+    ],
+)
+def test_one_wrong_stamp_does_not_shift_its_later_times(tmp_path, stamps_s, log_times_s):
+    result, bag = pipeline_with().process(phantom().frame(0).as_frame()), BagWriter(tmp_path / "bag")
+    for stamp_s in stamps_s:
+        bag.advance(round(stamp_s * 1e9), frame_rate_hz=10)
+        bag.add_panorama("/stitch", result, result.tool_free[:2, :2])
+    bag.close()
+    with (tmp_path / "bag" / "bag.mcap").open("rb") as file:
+        assert [message.log_time / 1e9 for *_, message in make_reader(file).iter_messages()] == log_times_s
 
 
 def test_it_holds_what_the_run_folder_holds(records, out):
