@@ -12,10 +12,11 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Image, size_of
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.core.frames import MAX_PIXELS, Frame
+from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.targets import Box, FrameTargets
 from stitch_inferencer_ros.core.views import View
+from stitch_inferencer_ros.io.framing import check_size
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter
@@ -108,9 +109,7 @@ def _checked(given: Frame | Image) -> Frame:
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,):
         found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
         raise InputError(f"a frame must be an H x W x 3 array of uint8, not {found}")
-    width, height = size_of(image)
-    if not 0 < width * height <= MAX_PIXELS:
-        raise InputError(f"a frame of {width} x {height} is empty or larger than 8K")
+    check_size(size_of(image))
     return frame if image.flags.c_contiguous else replace(frame, image=np.ascontiguousarray(image))
 
 

@@ -41,8 +41,13 @@ def test_the_same_frames_give_the_same_result_even_from_one_reused_buffer():
     "image", [None, np.zeros((8, 8), np.uint8), np.zeros((8, 8, 3)), np.zeros((0, 8, 3), np.uint8)]
 )
 def test_what_is_no_image_is_refused(image):
-    with pytest.raises(InputError, match="a frame"):
+    with pytest.raises(InputError, match=r"a frame|is empty"):
         Pipeline().process(image)
+
+
+def test_a_frame_too_long_for_the_canvas_is_refused():
+    with pytest.raises(InputError, match="16000 x 16"):
+        Pipeline().process(np.zeros((16, 16000, 3), np.uint8))
 
 
 @given(st.integers(1, 140), st.integers(1, 140), st.sampled_from(["frame", "internal", "external", "entire"]))
