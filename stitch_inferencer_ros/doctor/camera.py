@@ -12,7 +12,7 @@ from stitch_inferencer_ros.doctor.finding import Finding, Level
 from stitch_inferencer_ros.io.encodings import Decoder
 from stitch_inferencer_ros.nodes.bringup.dds import shipped_profile
 from stitch_inferencer_ros.nodes.clients.camera_probe import LISTEN_S, CameraSample, listen_to
-from stitch_inferencer_ros.stereo.calibration import rig_from_camera_info
+from stitch_inferencer_ros.stereo.calibration import camera_from_info, names_rectified, rig_from_camera_info
 
 _MIN_RATE_HZ = 10
 _MAX_LOST_SHARE = 0.05
@@ -90,8 +90,9 @@ def _check_pairing(left: CameraSample, right: CameraSample) -> Finding:
 
 def _check_rig(cameras: Sequence[CameraSample], sizes: Sequence[Size]) -> Finding:
     left, right = cameras
+    rectified = names_rectified(left.topic), names_rectified(right.topic)
     try:
-        rig = rig_from_camera_info(left.info, right.info, f"{left.info_topic} and {right.info_topic}")
+        rig = rig_from_camera_info(left.info, right.info, f"{left.info_topic} and {right.info_topic}", rectified)
         rig.check_sizes(*sizes)
     except InputError as error:
         return Finding(Level.WARN, "calibration", str(error), _CALIBRATE)
@@ -99,10 +100,14 @@ def _check_rig(cameras: Sequence[CameraSample], sizes: Sequence[Size]) -> Findin
 
 
 def _check_single_calibration(camera: CameraSample, size: Size) -> Finding:
-    info = camera.info
-    if info is None:
+    if camera.info is None:
         return Finding(Level.NOTE, "calibration", f"nothing on {camera.info_topic}", _CALIBRATE)
-    if (info.width, info.height) != size or not info.k[0] > 0:
-        text = f"{camera.info_topic} is a placeholder or not this camera's: it is for {info.width} x {info.height}"
+    try:
+        lens = camera_from_info(camera.info, camera.info_topic, names_rectified(camera.topic))
+    except InputError as error:
+        return Finding(Level.WARN, "calibration", str(error), _CALIBRATE)
+    if lens.size and lens.size != size:
+        text = "{} is not this camera's: it is for {} x {}".format(camera.info_topic, *lens.size)
         return Finding(Level.WARN, "calibration", text, _CALIBRATE)
-    return Finding(Level.OK, "calibration", f"focal length {info.k[0]:.0f} px", "Add --right to check a stereo pair.")
+    text = f"focal length {lens.matrix[0, 0]:.0f} px"
+    return Finding(Level.OK, "calibration", text, "Add --right to check a stereo pair.")

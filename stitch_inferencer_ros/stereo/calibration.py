@@ -61,6 +61,12 @@ def rig_from_camera_info(left: Any, right: Any, source: str = "camera_info", rec
         return _rig_of(left_eye, right_eye, source)
 
 
+def camera_from_info(info: Any, source: str, rectified: bool) -> Camera:
+    """One camera, as its images show it: after `binning` and `roi`."""
+    with _reading(source):
+        return _ros_eye(camera_info_fields(info), rectified).camera
+
+
 def camera_info_fields(info: Any) -> dict[str, Any]:
     """A `CameraInfo` without its header, as plain values."""
     # ROS 1 names the matrices in capitals.

@@ -21,18 +21,20 @@ SIZE = (160, 120)
 
 @pytest.fixture(scope="module", autouse=True)
 def cameras():
-    """A calibrated best-effort pair, and a frozen camera with no stamps and an example calibration."""
+    """A calibrated best-effort pair, a binned camera, and a frozen camera with no stamps and an example calibration."""
     context = started_context()
     node, stop = rclpy.create_node("cameras", context=context), threading.Event()
     left, right = (CameraInfo(**vars(info)) for info in camera_infos(StereoPhantom(SIZE)))
-    infos = {"/rig/left": left, "/rig/right": right, "/sloppy": CameraInfo(width=320, height=240)}
+    large = vars(camera_infos(StereoPhantom((320, 240)))[0])
+    binned = CameraInfo(**large | {"binning_x": 2, "binning_y": 2})
+    infos = {"/rig/left": left, "/rig/right": right, "/binned": binned, "/sloppy": CameraInfo(**large)}
     images = {name: node.create_publisher(Image, f"{name}/image_raw", qos_profile_sensor_data) for name in infos}
     calibrations = {name: node.create_publisher(CameraInfo, f"{name}/camera_info", 1) for name in infos}
 
     def publish():
         noise, shape = np.random.default_rng(0), (SIZE[1], SIZE[0], 3)
         for stamp_ns in itertools.takewhile(lambda _: not stop.wait(0.03), itertools.count(10**9, FRAME_NS)):
-            for name, stamp in zip(infos, (stamp_ns, stamp_ns + 10**7, 0), strict=True):
+            for name, stamp in zip(infos, (stamp_ns, stamp_ns + 10**7, stamp_ns, 0), strict=True):
                 picture = noise.integers(0, 256 if stamp else 1, shape, np.uint8)
                 images[name].publish(image_message(picture, stamp, "bgr8"))
                 calibrations[name].publish(infos[name])
@@ -66,6 +68,10 @@ def test_missing_stamps_a_frozen_picture_and_an_example_calibration_are_pointed_
 
     assert found["stamps"].level is found["picture"].level is found["calibration"].level is Level.WARN
     assert "320 x 240" in found["calibration"].text
+
+
+def test_a_binned_camera_is_calibrated():
+    assert findings_of("/binned/image_raw")["calibration"].level is Level.OK
 
 
 def test_a_wrong_name_gets_the_right_ones(monkeypatch):
