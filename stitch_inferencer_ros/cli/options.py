@@ -21,7 +21,8 @@ SetOption = Annotated[
 DeviceOption = Annotated[str | None, Option("--device", metavar="auto|cpu|cuda", help="Where networks run.")]
 ModelOption = Annotated[str | None, Option("--model", metavar="FILE", help="A segmenter to run on the ROI.")]
 TopicOption = Annotated[
-    str | None, Option("--topic", metavar="NAME", help="The image topic, where a bag has more than one.")
+    str | None,
+    Option("--topic", metavar="NAME", help="A bag's image topic or a video's stream number, if there are several."),
 ]
 MasksOption = Annotated[
     Path | None,
