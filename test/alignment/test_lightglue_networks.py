@@ -79,11 +79,11 @@ def test_the_stages_give_kornias_matches_despite_the_padding(features, tables, d
     expected = glue({"image0": pair[0], "image1": pair[1]})
     carried = []
     for stage in split_into_stages(glue.to(device), dtype):
-        tokens, partners, confidence, _ = stage(tables.to(device), *carried)
+        tokens, matches, confidence, _ = stage(tables.to(device), *carried)
         carried = [tokens]
     count, sure = features[0].n, expected["matching_scores0"][0] > 0.2
     assert sure.sum() > 50
-    assert (partners.cpu()[:count] == expected["matches0"][0])[sure].all()
+    assert (matches.cpu()[:count] == expected["matches0"][0])[sure].all()
     tolerance = 1e-3 if dtype == torch.float32 else 0.05
     np.testing.assert_allclose(confidence.cpu()[:count], expected["matching_scores0"][0], atol=tolerance)
     assert not confidence[count:].any()
@@ -101,14 +101,17 @@ def test_exported_aliked_equals_torch(matcher_weights, images, dtype):
     assert error < (1e-4 if dtype == torch.float32 else 2e-3)
 
 
-@pytest.mark.parametrize(("index", "dtype"), [(0, torch.float32), (2, torch.float16)])
-def test_exported_lightglue_equals_torch(tables, index, dtype):
+@pytest.mark.parametrize(("layers", "index", "dtype"), [(1, 0, torch.float32), (3, 2, torch.float16)])
+def test_exported_lightglue_equals_torch(monkeypatch, tables, layers, index, dtype):
+    # Layers are slow to trace, and only rounding in 16 bits adds up over them.
+    monkeypatch.setattr("stitch_inferencer_ros.alignment.lightglue_network.LAYERS_PER_STAGE", layers)
     stages, carried = split_into_stages(load_lightglue(), torch.float32), []
     for stage in stages[:index]:
         carried = [stage(tables, *carried)[0]]
-    _, expected_partners, expected_confidence, expected_share = stages[index](tables, *carried)
+    _, expected_matches, expected_confidence, expected_share = stages[index](tables, *carried)
     stage = split_into_stages(load_lightglue(), dtype)[index]
-    _, partners, confidence, share = run_exported(stage, tables, *(tokens.to(dtype) for tokens in carried))
-    assert (partners == expected_partners)[expected_confidence > 0.2].all()
+    _, matches, confidence, share = run_exported(stage, tables, *(tokens.to(dtype) for tokens in carried))
+    assert (expected_confidence > 0.2).sum() > 20
+    assert (matches == expected_matches)[expected_confidence > 0.2].all()
     np.testing.assert_allclose(confidence, expected_confidence, atol=1e-3 if dtype == torch.float32 else 0.05)
     np.testing.assert_allclose(share, expected_share, atol=0.01)
