@@ -50,11 +50,11 @@ class _ArmRun:
                 self._had_map |= pipeline.process(frame).status is not Status.LOST
 
     def summarise(self, results: Sequence[Result], scores: Sequence[ItemScore]) -> ArmResult:
-        vitals = frame_stats_of(results[0], had_map=self._had_map)
+        frame_stats = frame_stats_of(results[0], had_map=self._had_map)
         self._had_map |= results[0].status is not Status.LOST
         tally = sum((score.tally for score in scores), Tally())
         return ArmResult(
-            vitals=vitals,
+            vitals=frame_stats,
             tally={name: row.tolist() for name, row in tally.rows.items()},
             points=next((score.points.tolist() for score in scores if score.points is not None), None),
         )

@@ -24,7 +24,7 @@ class TrialResults:
     """The lists have an item for each arm."""
 
     trial: Trial
-    vitals: list[Array] = field(default_factory=list)
+    frame_stats: list[Array] = field(default_factory=list)
     tallies: dict[int, list[Tally]] = field(default_factory=dict)  # by the frame's index among the recorded ones
     last_points: list[list[tuple[float, float]] | None] = field(default_factory=list)
     panorama: str = ""
@@ -46,13 +46,13 @@ class Units:
 def read_results(trial: Trial, journal: Journal, gallery: Gallery) -> TrialResults:
     """Also adds the trial's examples to the gallery."""
     results = TrialResults(trial)
-    vitals, count = bytearray(), 0  # packed, since a recording may have a million frames
+    frame_stats, count = bytearray(), 0  # packed, since a recording may have a million frames
     for entry in journal:
         results.panorama = entry.panorama or results.panorama
         results.backends |= entry.backends
         if entry.closes:
             break
-        vitals += np.array([answer.vitals for answer in entry.answers], np.float32).tobytes()
+        frame_stats += np.array([answer.vitals for answer in entry.answers], np.float32).tobytes()
         if entry.answers[0].tally:
             results.tallies[count] = [Tally(answer.tally) for answer in entry.answers]
         if entry.rebuilt_map:
@@ -61,7 +61,7 @@ def read_results(trial: Trial, journal: Journal, gallery: Gallery) -> TrialResul
         for example in entry.examples:
             gallery.add(example)
         count += 1
-    results.vitals = list(np.frombuffer(vitals, FRAME_STATS_DTYPE).reshape(count, -1).T)
+    results.frame_stats = list(np.frombuffer(frame_stats, FRAME_STATS_DTYPE).reshape(count, -1).T)
     return results
 
 

@@ -44,8 +44,8 @@ class Whisker(NamedTuple):
     right: float
 
 
-def timeline_of(vitals: Array) -> Timeline:
-    columns = np.array_split(vitals, min(len(vitals), _COLUMNS))
+def timeline_of(frame_stats: Array) -> Timeline:
+    columns = np.array_split(frame_stats, min(len(frame_stats), _COLUMNS))
     worst = [max((STATUSES[int(code)] for code in set(column["status"])), key=SEVERITY.index) for column in columns]
     column_width, spans, left = 100 / len(columns), [], 0.0
     for status, run in itertools.groupby(worst):
@@ -56,7 +56,7 @@ def timeline_of(vitals: Array) -> Timeline:
     top_ms = 10 * float(np.ceil(0.12 * np.percentile(slowest_ms, 98)))  # a slow first frame would flatten the rest
     heights = 100 * np.minimum(slowest_ms / top_ms, 1)
     points = " ".join(f"{(index + 0.5) * column_width:.2f},{100 - height:.1f}" for index, height in enumerate(heights))
-    return Timeline(spans, points, top_ms, len(vitals))
+    return Timeline(spans, points, top_ms, len(frame_stats))
 
 
 def whisker_of(row: Comparison, table: Sequence[Comparison]) -> Whisker | None:

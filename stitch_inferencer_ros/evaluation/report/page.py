@@ -41,7 +41,7 @@ def _shown_trials(report: Report) -> list[TrialResults]:
         firsts.setdefault(results.trial.group, results)
 
     def trouble(results: TrialResults) -> tuple[int, float]:
-        health = health_of([results.vitals[OWN]])
+        health = health_of([results.frame_stats[OWN]])
         return health.restarts, health.share_lost
 
     return sorted(firsts.values(), key=trouble, reverse=True)[:_MAX_TIMELINES]

@@ -45,7 +45,7 @@ class Report:
     def health(self) -> dict[str, Health]:
         """The statistics of each stitched arm, by its name."""
         stitched = [(index, arm) for index, arm in enumerate(self.arms) if arm.config.stitch]
-        return {arm.name: health_of([trial.vitals[index] for trial in self.trials]) for index, arm in stitched}
+        return {arm.name: health_of([trial.frame_stats[index] for trial in self.trials]) for index, arm in stitched}
 
     @property
     def own_health(self) -> Health:

@@ -67,9 +67,9 @@ def test_names_stay_text_and_figures_stay_numbers_in_the_csv(out):
 
 
 def test_one_lost_frame_in_an_hour_shows_on_the_timeline():
-    vitals = np.zeros(108_000, FRAME_STATS_DTYPE)
-    vitals["status"], vitals["latency_ms"] = STATUSES.index(Status.TRACKING), 15
-    vitals["status"][54_000] = STATUSES.index(Status.LOST)
-    spans = timeline_of(vitals).spans
+    frame_stats = np.zeros(108_000, FRAME_STATS_DTYPE)
+    frame_stats["status"], frame_stats["latency_ms"] = STATUSES.index(Status.TRACKING), 15
+    frame_stats["status"][54_000] = STATUSES.index(Status.LOST)
+    spans = timeline_of(frame_stats).spans
     assert [span.status for span in spans] == [Status.TRACKING, Status.LOST, Status.TRACKING]
     assert spans[1].left == pytest.approx(50)
