@@ -18,8 +18,8 @@
     ## The bundled network is for non-commercial use. Give `none`, or the file of a network of your own.
     # mask.tools.model: bundled
 
-    ## How long to look for the old map after smoke or a blackout, before starting a new epoch.
-    # align.lost_timeout_s: 10.0
+    ## How long tissue may stay unplaced before it starts a new epoch. The old map is still looked for.
+    # align.lost_timeout_s: 0.15
     ## Tissue unseen for longer counts as unknown.
     # panorama.max_age_s: 60.0
 
@@ -33,5 +33,5 @@
 
     ## After this long without a frame, targets are republished as lost.
     # node.stale_after_s: 0.7
-    ## The only folder that the save_panorama service writes to.
+    ## The only folder that the save_panorama and save_map services write to.
     # node.panorama_folder: ~/.ros/panoramas

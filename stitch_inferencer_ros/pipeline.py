@@ -2,9 +2,10 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Image, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
-from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.results import EpochPanorama, Result
 from stitch_inferencer_ros.core.targets import Box, FrameTargets
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.io.framing import check_size
+from stitch_inferencer_ros.io.map_file import read_map, write_map
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter
+from stitch_inferencer_ros.tracking.records import saved_targets
 from stitch_inferencer_ros.tracking.target_manager import TargetManager
 
 
@@ -34,10 +37,11 @@ class Pipeline:
         self._segmenter = Segmenter(config) if config.segmentation.model else None
         self._target_manager = TargetManager(config)
         self._answers: list[FrameTargets] = []
+        self._begun = False
 
     def process(self, frame: Frame | Image) -> Result:
         """A tracker that answers in batches leaves `targets` empty here; `stream` waits for it."""
-        frame = _checked(frame)
+        frame, self._begun = _checked(frame), True
         stage_ms: dict[str, float] = {}
         with _timed(stage_ms, "mask"):
             retried(self._stitcher.prefetch, frame.image)
@@ -73,6 +77,7 @@ class Pipeline:
 
         Before any frame has come, (x, y) is in the first one that shows tissue. A target outside it stays `lost`.
         """
+        self._begun = True
         self._stitcher.prepare_for_tracking()
         return self._target_manager.add(Box(x, y, width, height), view, target_id)
 
@@ -80,13 +85,39 @@ class Pipeline:
         self._target_manager.remove(target_id)
 
     def reset(self) -> None:
-        """Forget the map: the next frame starts a new epoch."""
+        """Forget every map: the next frame starts a new epoch."""
         self._stitcher.reset()
         self._target_manager.lose_all()
 
     def panorama(self, reduced: bool = False) -> Image | None:
         """The stitched region at the canvas's resolution or as it is published; None while there is none."""
         return self._stitcher.panorama(reduced)
+
+    def epoch_panorama(self) -> EpochPanorama | None:
+        """The same at full size, with its matrix and each pixel's age."""
+        return self._stitcher.epoch_panorama()
+
+    def on_leaving_a_map(self, receive: Callable[[EpochPanorama], None]) -> None:
+        """`receive` is given each epoch's panorama just before another epoch takes over."""
+        self._stitcher.on_panorama = receive
+
+    def save_map(self, path: str | Path) -> None:
+        """Write the memory, the keyframes and the targets into an .npz file."""
+        write_map(Path(path), self._stitcher.export() | self._target_manager.export())
+
+    def load_map(self, path: str | Path) -> None:
+        """Before any frame or target. The map and its targets come back once a frame is recognised on it."""
+        if self._begun:
+            raise InputError(f"{path}: a map can only be loaded before the first frame, target or other map")
+        saved = read_map(Path(path))
+        targets = saved_targets(saved)  # first, so that a corrupt file changes nothing
+        self._stitcher.restore(saved)
+        self._target_manager.restore(targets)
+        self._begun = True
+
+    @property
+    def has_map(self) -> bool:
+        return self._stitcher.has_map
 
     @property
     def class_names(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from stitch_inferencer_ros.alignment.motion import MotionField
 from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix
 
 Features = TypeVar("Features")
@@ -14,6 +15,7 @@ class Alignment:
     matches: int
     inliers: int
     residual_px: float  # root mean square over the inliers
+    motion: MotionField | None = None  # what the matrix was fitted to, if the aligner measures dense motion
 
 
 class Aligner(Protocol[Features]):
@@ -25,14 +27,14 @@ class Aligner(Protocol[Features]):
     def describe(self, image: Image, tissue: Mask) -> Features:
         """Extract a frame's features. Only pixels where `tissue` is non-zero may count."""
 
-    def prepare_as_reference(self, features: Features) -> None:
-        """Precompute what aligning to this frame needs. Calling it is optional, and safe from another thread."""
-
     def can_align(self, features: Features) -> bool:
         """Whether the frame shows enough to be aligned at all."""
 
     def align(self, current: Features, reference: Features, guess: Matrix) -> Alignment | None:
         """None if the frames cannot be aligned. `guess` is about where `current_to_reference` is expected."""
+
+    def refine(self, current: Features, reference: Features, guess: Matrix) -> Alignment | None:
+        """Like `align`, for an older reference and a guess that is wrong by drift alone."""
 
     def search(self, current: Features, reference: Features) -> Alignment | None:
         """Like `align`, for frames that may be far apart or unrelated. It takes no guess, and verifies strictly."""

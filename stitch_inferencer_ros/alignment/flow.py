@@ -1,145 +1,160 @@
-"""Our aligner: sparse optical flow on the tissue's texture. It needs no weights and no GPU."""
+"""Our aligner: the scope's motion, fitted to a dense motion field. It needs no weights and no GPU."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
-from stitch_inferencer_ros.alignment.fit import MIN_INLIERS, fit_homography
+from stitch_inferencer_ros.alignment.fit import Fit, fit_homography, fit_similarity, held_back
+from stitch_inferencer_ros.alignment.motion import MotionField, MotionMeter, textures
+from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
-from stitch_inferencer_ros.core.geometry import is_distorted, resizing, transform
-from stitch_inferencer_ros.core.imaging import NEUTRAL, detail_share, eroded, reduced, reduced_mask, sampled, texture
+from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Points, size_of
+from stitch_inferencer_ros.core.geometry import is_distorted, transform
+from stitch_inferencer_ros.core.imaging import eroded, sampled
 
-# Lengths are in working pixels.
-_WINDOW = (16, 16)
-_TOLERANCE = 2.0
-_CORNERS = 150
-_COARSER = 3
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.02)
-# A window that differs from its match by more than this share of its own contrast shows something else.
-_MAX_MISMATCH = 0.8
+# Shares of the common tissue that match. Unrelated frames reach 0.03, and 0.12 at the coarse scale.
+_CLEAR = 0.6  # no other guess need be tried
+_RECOGNISED = 0.4
+_FOLLOWED = 0.15
+_FOLLOWED_COARSELY = 0.3
+# Shares of the frame that match.
+_MIN_COVERAGE = 0.04
+_RECOGNISED_COVERAGE = 0.12
 
-
-@dataclass(frozen=True, eq=False)
-class TexturedFrame:
-    grey: Array  # at the working size
-    tissue: Mask
-    frame_size: Size
-
-    @cached_property
-    def texture(self) -> Array:
-        return texture(cv2.GaussianBlur(self.grey, (3, 3), 0), eroded(self.tissue, 2), 13)
-
-    @cached_property
-    def clear(self) -> Mask:
-        """Where a window holds tissue only."""
-        return eroded(self.tissue, _WINDOW[0] // 2 + 1)
-
-    @cached_property
-    def coarse(self) -> "TexturedFrame":
-        """For tissue whose finest detail is noise, or the pattern of a fibre scope."""
-        side_px = max(self.grey.shape) // _COARSER
-        grey = reduced(cv2.GaussianBlur(self.grey, (0, 0), _COARSER / 2), side_px)
-        return TexturedFrame(grey, reduced_mask(self.tissue, side_px), self.frame_size)
-
-    @cached_property
-    def frame_to_working(self) -> Matrix:
-        return resizing(self.frame_size, size_of(self.grey))
-
-    @cached_property
-    def corners(self) -> Points:
-        """Picked at half the working size, which is four times cheaper and favours texture over noise."""
-        coarse, clear = cv2.pyrDown(self.texture), np.ascontiguousarray(self.clear[::2, ::2])
-        spacing = 0.6 * np.sqrt(cv2.countNonZero(clear) / _CORNERS)
-        found = cv2.goodFeaturesToTrack(coarse, _CORNERS, 0.001, spacing, mask=clear, blockSize=5)
-        return np.empty((0, 2), np.float32) if found is None else 2 * found[:, 0]
-
-    @cached_property
-    def corner_contrast(self) -> Array:
-        x, y = self.corners.astype(int).T
-        return cv2.blur(cv2.absdiff(self.texture, np.full_like(self.texture, NEUTRAL)), _WINDOW)[y, x]
-
-    @cached_property
-    def sift_features(self) -> tuple[Points, Array | None]:
-        """SIFT positions in frame pixels and their descriptors. Slow, so only a search asks for them."""
-        keypoints, descriptors = cv2.SIFT.create(500, contrastThreshold=0.02).detectAndCompute(self.texture, self.clear)
-        return self.to_frame(np.reshape([keypoint.pt for keypoint in keypoints], (-1, 2))), descriptors
-
-    def to_frame(self, points: Points) -> Points:
-        return transform(np.linalg.inv(self.frame_to_working), points)
-
-    def shows(self, points: Points) -> Array:
-        return sampled(self.clear, points.astype(np.float32)[None], cv2.INTER_NEAREST)[0] > 0
+_MIN_DETAIL = 0.013  # of the brightness, at the coarse scale; any less is noise, or blur without a trace of tissue
+_WINDOW_PX = 16
+_MAX_POINTS = 200
+_TOLERANCE_CELLS = 0.4
+_NOISE_CELLS = 0.006
 
 
 class FlowAligner:
     def __init__(self, config: Config) -> None:
         self.backends = {"aligner": "opencv on cpu"}
         self._side_px = config.align.working_side_px
+        self._meter = MotionMeter()
 
     def prefetch(self, image: Image) -> None:
         """Everything here needs the mask."""
 
     def describe(self, image: Image, tissue: Mask) -> TexturedFrame:
-        grey = reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self._side_px)
-        return TexturedFrame(grey, reduced_mask(tissue, self._side_px), size_of(image))
-
-    def prepare_as_reference(self, features: TexturedFrame) -> None:
-        _ = features.corner_contrast
+        return TexturedFrame.of(image, tissue, size_of(image), self._side_px)
 
     def can_align(self, features: TexturedFrame) -> bool:
-        return len(features.corners) >= MIN_INLIERS
+        enough = cv2.countNonZero(features.inside) >= 2 * _MIN_COVERAGE * features.inside.size
+        return enough and features.detail >= _MIN_DETAIL
 
     def align(self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix) -> Alignment | None:
-        fine = self._follow(current, reference, guess, min_agreement=0.3)
-        if fine or not _equally_sharp(current, reference):
-            return fine
-        return self._follow(current.coarse, reference.coarse, guess, min_agreement=0.4)
+        """From coarse to fine. Flow is biased towards its guess, so the fine one needs a guess that is nearly right."""
+        tried: list[Alignment | None] = []
+        for start in _guesses(current, reference, guess):
+            tried.append(self._measure(current.coarse, reference.coarse, start, fit_similarity))
+            if _agreement(tried[-1]) >= _CLEAR:
+                break
+        coarse = max(tried, key=_agreement)
+        fine = self._measure(current, reference, coarse.current_to_reference if coarse else guess)
+        if fine and _agreement(fine) >= max(_FOLLOWED, _agreement(coarse) / 2):
+            return _at_rest_if_in_doubt(fine, np.eye(3))
+        # Heavy blur leaves enough at the coarse scale to be matched, but not accurately.
+        if coarse and _agreement(coarse) >= _FOLLOWED_COARSELY and _equally_sharp(current, reference):
+            return _at_rest_if_in_doubt(coarse, np.eye(3))
+        return None
+
+    def refine(self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix) -> Alignment | None:
+        found = self._measure(current, reference, guess, fit_similarity)
+        if found is None or _agreement(found) < _RECOGNISED:
+            return None
+        # Over this longer time, a slow pull that passed for the scope's motion shows as what it is.
+        return _at_rest_if_in_doubt(_at_rest_if_in_doubt(_polished(found, current, reference), guess), np.eye(3))
 
     def search(self, current: TexturedFrame, reference: TexturedFrame) -> Alignment | None:
-        """SIFT matches give a first alignment, and optical flow verifies it."""
+        """SIFT matches give a first alignment, and dense flow verifies it. Flow allows for tissue that has deformed."""
         guess = _guess_from_sift(current, reference)
-        confirmed = None if guess is None else self._follow(current, reference, guess, min_agreement=0.4)
-        if confirmed is None or confirmed.inliers < 2 * MIN_INLIERS:
+        found = self._measure(current.coarse, reference.coarse, np.eye(3) if guess is None else guess, fit_similarity)
+        for least in (_FOLLOWED_COARSELY, _RECOGNISED * 0.75):
+            if found is None or _agreement(found) < least:
+                return None
+            found = self._measure(current, reference, found.current_to_reference)
+        if not (found and found.motion) or found.motion.coverage < _RECOGNISED_COVERAGE:
             return None
-        return self._follow(current, reference, confirmed.current_to_reference, min_agreement=0.5)
+        return _polished(found, current, reference) if _agreement(found) >= _RECOGNISED else None
 
-    def _follow(
-        self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix, min_agreement: float
+    def _measure(
+        self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix, fit: Fit = fit_homography
     ) -> Alignment | None:
-        """Track the reference's corners into the current frame, first warped by the guess to undo roll and zoom."""
-        if is_distorted(guess, current.frame_size, max_rotation_deg=180) or not self.can_align(reference):
+        if is_distorted(guess, current.frame_size, max_rotation_deg=180):
             return None
-        to_current = current.frame_to_working @ np.linalg.inv(reference.frame_to_working @ guess)
-        expected = current.shows(transform(to_current, reference.corners))
-        corners = reference.corners[expected]
-        if len(corners) < MIN_INLIERS:
+        motion = self._meter.measure(current, reference, guess)
+        if motion is None or motion.coverage < _MIN_COVERAGE:
             return None
-
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        size = size_of(reference.texture)
-        warped = cv2.warpPerspective(current.texture, to_current, size, flags=flags, borderValue=(NEUTRAL,))
-        moved, converged, mismatch = cv2.calcOpticalFlowPyrLK(
-            reference.texture, warped, corners, corners.copy(), winSize=_WINDOW, maxLevel=3, criteria=_STOP
-        )
-        found = transform(to_current, moved)
-        mismatch[converged == 0] = np.inf  # OpenCV leaves these uninitialised
-        alike = mismatch.ravel() < _MAX_MISMATCH * reference.corner_contrast[expected]
-        matched = alike & current.shows(found)
-
-        tolerance_px = _TOLERANCE / current.frame_to_working[0, 0]
-        pairs = current.to_frame(found[matched]), reference.to_frame(corners[matched])
-        alignment = fit_homography(*pairs, current.frame_size, tolerance_px)
-        return alignment if alignment and alignment.inliers >= min_agreement * len(corners) else None
+        alignment = fit(*_pairs(motion), current.frame_size, _TOLERANCE_CELLS * motion.cell_px)
+        return alignment and replace(alignment, motion=motion)
 
 
-def _equally_sharp(*frames: TexturedFrame) -> bool:
-    """Heavy blur leaves enough at the coarse scale to be matched, but not accurately."""
-    sharpness = [detail_share(frame.coarse.grey, frame.coarse.tissue) for frame in frames]
-    return min(sharpness) > 0.7 * max(sharpness)
+def _agreement(alignment: Alignment | None) -> float:
+    return alignment.motion.agreement if alignment and alignment.motion else 0.0
+
+
+def _equally_sharp(one: TexturedFrame, other: TexturedFrame) -> bool:
+    return min(one.detail, other.detail) > 0.3 * max(one.detail, other.detail)
+
+
+def _pairs(motion: MotionField) -> tuple[Points, Points]:
+    """An even sample of the matched cells, and their origins."""
+    cells = np.flatnonzero(motion.matched)
+    cells = cells[np.linspace(0, len(cells) - 1, min(len(cells), _MAX_POINTS)).astype(int)]
+    return motion.points.reshape(-1, 2)[cells], motion.origins.reshape(-1, 2)[cells]
+
+
+def _polished(alignment: Alignment, current: TexturedFrame, reference: TexturedFrame) -> Alignment:
+    """The fit once more, to Lucas-Kanade at twice the field's resolution: a keyframe passes its error on for good."""
+    assert alignment.motion
+    size, to_frame = size_of(current.grey), np.linalg.inv(current.frame_to_working)
+    to_reference = alignment.current_to_reference @ to_frame
+    live, warped, shared = textures(current, to_frame, reference, to_reference, size)
+    points, origins = _pairs(alignment.motion)
+    points, starts = transform(current.frame_to_working, points), transform(np.linalg.inv(to_reference), origins)
+    points, starts = points.astype(np.float32), starts.astype(np.float32)
+    clear = sampled(eroded(shared, _WINDOW_PX // 2), points[None], cv2.INTER_NEAREST)[0] > 0
+    if clear.sum() < len(points) / 4:
+        return _refitted(alignment, *_pairs(alignment.motion))
+    moved, converged, _ = cv2.calcOpticalFlowPyrLK(
+        live,
+        warped,
+        points[clear],
+        starts[clear],
+        winSize=(_WINDOW_PX,) * 2,
+        maxLevel=0,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.01),
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+    )
+    found = converged.ravel() > 0
+    return _refitted(alignment, transform(to_frame, points[clear][found]), transform(to_reference, moved[found]))
+
+
+def _refitted(alignment: Alignment, current: Points, reference: Points) -> Alignment:
+    motion = alignment.motion
+    assert motion
+    fitted = fit_homography(current, reference, motion.frame_size, _TOLERANCE_CELLS * motion.cell_px)
+    return replace(fitted, motion=motion) if fitted else alignment
+
+
+def _at_rest_if_in_doubt(alignment: Alignment, rest: Matrix) -> Alignment:
+    assert alignment.motion
+    noise_px = _NOISE_CELLS * alignment.motion.cell_px
+    matrix = held_back(alignment.current_to_reference, rest, *_pairs(alignment.motion), noise_px)
+    return replace(alignment, current_to_reference=matrix)
+
+
+def _guesses(current: TexturedFrame, reference: TexturedFrame, first: Matrix) -> Iterator[Matrix]:
+    """The cheapest first."""
+    yield first
+    yield np.eye(3)
+    if (matched := _guess_from_sift(current, reference)) is not None:
+        yield matched
 
 
 def _guess_from_sift(current: TexturedFrame, reference: TexturedFrame) -> Matrix | None:
@@ -148,12 +163,11 @@ def _guess_from_sift(current: TexturedFrame, reference: TexturedFrame) -> Matrix
         return None
     nearest = cv2.BFMatcher(cv2.NORM_L2).knnMatch(descriptors, known_descriptors, k=2)
     pairs = np.array(
-        [(best.queryIdx, best.trainIdx) for best, next_ in nearest if best.distance < 0.8 * next_.distance]
+        [(best.queryIdx, best.trainIdx) for best, next_ in nearest if best.distance < 0.85 * next_.distance]
     )
-    if len(pairs) < 5:
+    if len(pairs) < 4:
         return None
-    tolerance_px = 3 * _TOLERANCE / current.frame_to_working[0, 0]
     similarity, inliers = cv2.estimateAffinePartial2D(
-        points[pairs[:, 0]], known_points[pairs[:, 1]], ransacReprojThreshold=tolerance_px
+        points[pairs[:, 0]], known_points[pairs[:, 1]], ransacReprojThreshold=0.02 * max(current.frame_size)
     )
-    return None if similarity is None or inliers.sum() < 5 else np.vstack([similarity, [0, 0, 1]])
+    return None if similarity is None or inliers.sum() < 4 else np.vstack([similarity, [0, 0, 1]])

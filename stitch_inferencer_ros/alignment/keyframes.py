@@ -1,5 +1,6 @@
 """The old frames that new ones are aligned to, so that errors do not add up."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,9 @@ class Keyframes:
 
     def __len__(self) -> int:
         return len(self._keyframes)
+
+    def __iter__(self) -> Iterator[Keyframe]:
+        return iter(self._keyframes)
 
     def add(self, features: Any, frame_to_map: Matrix, now: int) -> None:
         self._keyframes.append(Keyframe(features, frame_to_map, used_at=now))

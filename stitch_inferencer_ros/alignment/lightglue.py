@@ -41,9 +41,6 @@ class LightGlueAligner:
     def describe(self, image: Image, tissue: Mask) -> "Keypoints":
         return self._matcher.find(image, tissue)
 
-    def prepare_as_reference(self, features: "Keypoints") -> None:
-        """There is nothing to precompute."""
-
     def can_align(self, features: "Keypoints") -> bool:
         return len(features.points) >= (MIN_INLIERS if self._verify_always else MIN_MATCHES)
 
@@ -56,6 +53,9 @@ class LightGlueAligner:
         matches = self._matcher.match(current, reference)
         matrix = weighted_dlt(matches.source, matches.target, matches.confidence)
         return None if matrix is None else _measured(matrix, matches, _tolerance_px(reference))
+
+    def refine(self, current: "Keypoints", reference: "Keypoints", guess: Matrix) -> Alignment | None:
+        return self.search(current, reference)
 
     def search(self, current: "Keypoints", reference: "Keypoints") -> Alignment | None:
         if min(len(current.points), len(reference.points)) < MIN_INLIERS:

@@ -33,6 +33,9 @@ def run(
         Path | None,
         Option(metavar="FILE", help="Targets in the first frame: a JSON list of [x, y] or [x, y, width, height]."),
     ] = None,
+    map_file: Annotated[
+        Path | None, Option("--map", metavar="FILE", help="Start from the map and targets that `--save map` wrote.")
+    ] = None,
     model: ModelOption = None,
     no_stitch: Annotated[
         bool, Option("--no-stitch", help="Give the model and the tracker raw frames, for comparison.")
@@ -76,7 +79,18 @@ def run(
     from stitch_inferencer_ros.cli.running.loop import run_job
 
     job = Job(
-        recording, out, config, masks, points, topic or "", right or "", stack or "", saves, overwrite, configs[-1]
+        recording,
+        out,
+        config,
+        masks,
+        points,
+        topic or "",
+        right or "",
+        stack or "",
+        saves,
+        overwrite,
+        configs[-1],
+        map_file,
     )
     raise typer.Exit(run_job(job))
 

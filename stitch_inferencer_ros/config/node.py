@@ -49,7 +49,9 @@ class NodeConfig(Section):
     panorama_period_s: float = Field(0.5, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
     """The least stream time between two messages on `panorama/image`."""
     panorama_folder: str = "~/.ros/panoramas"
-    """The only folder that `save_panorama` writes to."""
+    """The only folder that `save_panorama` and `save_map` write to."""
+    map: str = ""
+    """A saved map to start from, with its targets. In stereo it is the left eye's."""
     history_mb: int = Field(192, ge=1, le=65536)
     """Memory for recent frames, which serve `add_target` with a stamp and late answers from external nodes."""
     clicks: bool = True

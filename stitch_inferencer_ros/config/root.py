@@ -30,6 +30,7 @@ PAPER: dict[str, Any] = {
     "panorama.resample_on_roll": True,
     "panorama.seam_px": 201,
     "panorama.margin_px": 0,
+    "panorama.doubt_mask": False,
     "panorama.blur_gate": "laplacian",
     "panorama.follow_tissue": False,
     "panorama.match_light": False,

@@ -9,15 +9,17 @@ from stitch_inferencer_ros.config.section import ADJUSTABLE, Section
 
 class AlignConfig(Section):
     aligner: Literal["flow", "lightglue"] = "flow"
-    """Sparse optical flow with a robust fit, or ALIKED and LightGlue with a confidence-weighted DLT."""
+    """Dense optical flow with a robust fit, or ALIKED and LightGlue with a confidence-weighted DLT."""
     working_side_px: int = Field(432, ge=128, le=2048)
-    """The flow aligner works on frames reduced to this longer side."""
+    """The flow aligner works on frames reduced to this longer side, and measures motion at half of it."""
     max_keypoints: int = Field(2048, ge=16, le=3840)
     """The most ALIKED keypoints taken from a frame."""
     max_keyframes: int = Field(48, ge=0, le=1000)
     """How many old frames are kept to align to. With 0 the map drifts and cannot be found again."""
-    lost_timeout_s: float = Field(10.0, ge=0, le=86400, json_schema_extra=ADJUSTABLE)
-    """How long to look for the old map before starting a new epoch. With 0, one unplaced frame starts it."""
+    lost_timeout_s: float = Field(0.15, ge=0, le=86400, json_schema_extra=ADJUSTABLE)
+    """How long frames may stay `lost` before tissue starts a new epoch. With 0, one unplaced frame starts it."""
+    max_old_maps: int = Field(4, ge=0, le=64)
+    """How many earlier maps are kept and looked for. One that is recognised returns, with its targets."""
     flow_filter: Literal["never", "when_tracking", "always"] = "never"
     """When to drop keypoints whose optical flow is over two sigma from the frame's mean."""
     flow_source: Literal["dis", "neuflow"] = "dis"
@@ -37,6 +39,8 @@ class PanoramaConfig(Section):
     """The old canvas fades out over this distance inside the tissue. With 0, new pixels replace old ones."""
     margin_px: int = Field(5, ge=0, le=200, json_schema_extra=ADJUSTABLE)
     """Tissue this close to a tool or the border is shown but not stored. Given for 480 rows; grows with the frame."""
+    doubt_mask: bool = True
+    """Keep out of the memory what the mask missed: recent tools, moving things, marks on the screen, highlights."""
     blur_gate: Literal["relative", "laplacian"] = "relative"
     """Judge blur by the tissue's sharpness against recent frames, or by the whole frame's Laplacian variance."""
     min_relative_sharpness: float = Field(0.5, ge=0, le=1, json_schema_extra=ADJUSTABLE)

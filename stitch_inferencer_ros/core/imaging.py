@@ -1,11 +1,12 @@
 """Small image operations that several stages share."""
 
+from functools import lru_cache
 from typing import Any
 
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Mask, Points, capped, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, capped, size_of
 
 NEUTRAL = 128  # the value of a `texture` where there is none
 
@@ -31,6 +32,12 @@ def where_nonzero(image: Array) -> Mask:
     return cv2.threshold(image, 0, 255, cv2.THRESH_BINARY)[1]
 
 
+@lru_cache(maxsize=16)
+def pixel_grid(size: Size) -> Points:
+    """H x W x 2, float32: each pixel's own (x, y). Cached: read only."""
+    return np.stack(np.meshgrid(*map(np.arange, size)), axis=-1).astype(np.float32)
+
+
 def sampled(image: Array, points: Points, interpolation: int = cv2.INTER_LINEAR, **border: Any) -> Array:
     """H x W (x C) at h x w x 2 float32 points gives h x w (x C). Zero outside, unless `border` says otherwise."""
     return cv2.remap(image, points, None, interpolation, **border)  # type: ignore[call-overload]
@@ -40,6 +47,35 @@ def eroded(mask: Mask, radius_px: int) -> Mask:
     """Erosion by a square. Everything outside the image counts as unset."""
     square = np.ones((2 * radius_px + 1,) * 2, np.uint8)
     return cv2.erode(mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+
+
+def dilated(mask: Mask, radius_px: int) -> Mask:
+    return cv2.dilate(mask, np.ones((2 * radius_px + 1,) * 2, np.uint8))
+
+
+def opened(image: Array, radius_px: int) -> Array:
+    """Without the bright spots and lines into which a square of this radius does not fit."""
+    return cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((2 * radius_px + 1,) * 2, np.uint8))
+
+
+def touching(regions: Mask, seeds: Mask) -> Mask:
+    """The connected regions that hold a seed."""
+    count, found = cv2.connectedComponents(regions)
+    labels = np.asarray(found, np.int32)
+    values = np.zeros(count, np.uint8)
+    values[labels[(seeds & regions) > 0]] = 255
+    return values.take(labels)
+
+
+def at_most(values: Array, limit: float) -> Mask:
+    """For H x W values that are not negative."""
+    return cv2.inRange(values, (0,), (limit,))
+
+
+def difference(one: Image, other: Image) -> Array:
+    """H x W, uint8: in the channel that differs most."""
+    red, green, blue = cv2.split(cv2.absdiff(one, other))
+    return cv2.max(cv2.max(red, green), blue)
 
 
 def texture(grey: Array, valid: Mask, window_px: int) -> Array:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Target
 from stitch_inferencer_ros.core.views import Status, View
@@ -30,3 +30,13 @@ class Result:
     @property
     def latency_ms(self) -> float:
         return sum(self.stage_ms.values())
+
+
+@dataclass(frozen=True, eq=False)
+class EpochPanorama:
+    """All that one map remembers."""
+
+    epoch: int
+    image: Image  # black where nothing is known
+    map_to_panorama: Matrix
+    age_s: Array  # H x W, float32: the seconds since each pixel was seen, and infinity where nothing is known

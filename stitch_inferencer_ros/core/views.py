@@ -16,6 +16,15 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True, eq=False)
+class Join:
+    """Two maps were found to show the same tissue. The younger one has become a part of the older one."""
+
+    epoch: int  # of the younger map, which never returns
+    into_epoch: int
+    map_to_map: Matrix  # from the younger map's coordinates to the older one's
+
+
+@dataclass(frozen=True, eq=False)
 class Placement:
     """Where a frame lies. The matrices are NaN while it is lost.
 
@@ -35,6 +44,7 @@ class Placement:
     inliers: int = 0
     residual_px: float = 0.0
     sharpness: float = 0.0
+    join: Join | None = None  # if this frame joined two maps
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Target, Target3D, TargetState
-from stitch_inferencer_ros.core.views import Placement, Status, View
+from stitch_inferencer_ros.core.views import Join, Placement, Status, View
 from stitch_inferencer_ros.io.encodings import pixels_of
 
 Message: TypeAlias = Any
@@ -87,6 +87,15 @@ class Messages:
             inliers=int(placement.inliers),
             residual_px=float(placement.residual_px),
             sharpness=float(placement.sharpness),
+        )
+
+    def join(self, homography: Message, join: Join) -> Message:
+        return self._ours("Join")(
+            header=homography.header,
+            session=homography.session,
+            epoch=int(join.epoch),
+            into_epoch=int(join.into_epoch),
+            map_to_map=_flat(join.map_to_map),
         )
 
     def view(self, homography: Message, view: View) -> Message:
@@ -173,6 +182,10 @@ def placement_of(homography: Message) -> Placement:
         residual_px=homography.residual_px,
         sharpness=homography.sharpness,
     )
+
+
+def join_of(join: Message) -> Join:
+    return Join(join.epoch, join.into_epoch, _matrix(join.map_to_map))
 
 
 def view_of(view: Message) -> View:

@@ -8,6 +8,7 @@ from functools import partial
 from stitch_inferencer_ros.core.arrays import Mask
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box, Target
+from stitch_inferencer_ros.io.map_file import packed
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes import interface
 from stitch_inferencer_ros.nodes.base.health import WARN
@@ -41,16 +42,17 @@ class _RecentFrame:
 class InferenceNode(BaseNode):
     SECTIONS = (
         *("preset", "stitch", "segmentation", "tracking", "runtime"),
-        *(*COMMON_SECTIONS, "node.history_mb", "node.clicks"),
+        *(*COMMON_SECTIONS, "node.history_mb", "node.clicks", "node.map"),
     )
     SUBSCRIBES = (
         VIEW,
+        interface.JOINS,
         ROI_LABELS,
         interface.MASKED_FRAME._replace(description="Only while the overlay is watched."),
         *_CLICKS,
     )
     PUBLISHES = (LABELS, TARGETS, OVERLAY)
-    SERVICES = (interface.ADD_TARGET, interface.REMOVE_TARGET, interface.CLEAR_TARGETS)
+    SERVICES = (interface.ADD_TARGET, interface.REMOVE_TARGET, interface.CLEAR_TARGETS, interface.EXPORT_TARGETS)
 
     def load(self) -> None:
         self._segmenter = Segmenter(self.config) if self.config.segmentation.model else None
@@ -64,6 +66,7 @@ class InferenceNode(BaseNode):
 
     def connect(self) -> None:
         self._views = self.subscribe(VIEW, self._receive, meter=self.meter)
+        self.subscribe(interface.JOINS, lambda join: self.worker.submit(partial(self._tracking.join, join)), depth=10)
         if not self._segmenter:
             self.subscribe(ROI_LABELS, self._receive_labels, ours=False, depth=5)
         for topic in _CLICKS if self.config.node.clicks else ():
@@ -91,6 +94,9 @@ class InferenceNode(BaseNode):
 
     async def serve_clear_targets(self, request: Message, response: Message) -> None:
         await result_of(self, self.worker.submit(self._tracking.clear))
+
+    async def serve_export_targets(self, request: Message, response: Message) -> None:
+        response.arrays.frombytes(packed(await result_of(self, self.worker.submit(self._tracking.export))))
 
     def _legend(self) -> Legend:
         if self._segmenter:

@@ -8,9 +8,9 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from stitch_inferencer_ros.msg import Homography, MaskedFrame, Targets, Targets3D, View
+from stitch_inferencer_ros.msg import Homography, Join, MaskedFrame, Targets, Targets3D, View
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched
-from stitch_inferencer_ros.srv import AddTarget, RemoveTarget, SavePanorama
+from stitch_inferencer_ros.srv import AddTarget, ExportTargets, RemoveTarget, SaveMap, SavePanorama
 
 
 class Topic(NamedTuple):
@@ -39,6 +39,7 @@ TOOL_FREE_CLICK = Topic("tool_free/image_mouse_left", Point, "So does a click on
 MASKED_FRAME = Topic("masked_frame", MaskedFrame, "The decoded frame and its mask.", Masked)
 MASK = Topic("mask", Image, "mono8: 0 tissue, 85 border or user mask, 170 port, 255 tool.", Picture)
 HOMOGRAPHY = Topic("homography", Homography, "Where each frame lies on the map.")
+JOINS = Topic("joins", Join, "Two maps have become one: how to carry coordinates over.")
 VIEW = Topic("view", View, "All that a model needs for one frame.", Stitched)
 ROI = Topic("roi/image", Image, "What a model sees: the frame without tools, and memory around it.", Picture)
 TOOL_FREE = Topic("tool_free/image", Image, "The frame, with remembered tissue where tools are.", Picture)
@@ -53,8 +54,10 @@ DIAGNOSTICS = Topic("/diagnostics", DiagnosticArray, "Rates, latency, drops, bac
 REPLAYED_IMAGE = Topic("camera/image", Image, "The recording's frames, with their own stamps.")
 REPLAYED_MASK = Topic("camera/tool_mask", Image, "Their tool masks, with `node.replay.masks`.")
 
-RESET = Service("reset", Trigger, "Forget the map. The next frame starts a new epoch.")
+RESET = Service("reset", Trigger, "Forget every map. The next frame starts a new epoch.")
 SAVE_PANORAMA = Service("save_panorama", SavePanorama, "Write the panorama into `node.panorama_folder`.")
+SAVE_MAP = Service("save_map", SaveMap, "Write the maps and the targets into `node.panorama_folder`, for `map:=`.")
+EXPORT_TARGETS = Service("export_targets", ExportTargets, "The targets as arrays; `save_map` calls it.")
 ADD_TARGET = Service("add_target", AddTarget, "Track a point or a box.")
 REMOVE_TARGET = Service("remove_target", RemoveTarget, "Stop tracking one target.")
 CLEAR_TARGETS = Service("clear_targets", Trigger, "Stop tracking every target.")

@@ -5,40 +5,50 @@ import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.views import Placement, Status
+from stitch_inferencer_ros.io.images import encode_png
+from stitch_inferencer_ros.io.map_file import encode_map, read_map
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.interface import (
+    EXPORT_TARGETS,
     HOMOGRAPHY,
+    JOINS,
     MASKED_FRAME,
     PANORAMA,
     RESET,
     ROI,
+    SAVE_MAP,
     SAVE_PANORAMA,
     TARGETS,
     TOOL_FREE,
     VIEW,
 )
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched, messages
-from stitch_inferencer_ros.nodes.panorama_files import panorama_file, save_panorama
+from stitch_inferencer_ros.nodes.saved_files import file_in, save_new
+from stitch_inferencer_ros.nodes.target_client import TargetClient
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
 
 
 class StitchNode(BaseNode):
     SECTIONS = (
         *("preset", "stitch", "input.frame_rate_hz", "align", "panorama", "roi", "runtime"),
-        *(*COMMON_SECTIONS, "node.panorama_period_s", "node.panorama_folder"),
+        *(*COMMON_SECTIONS, "node.panorama_period_s", "node.panorama_folder", "node.map"),
     )
     SUBSCRIBES = (MASKED_FRAME, TARGETS._replace(description="Only to learn when `align.flow_filter` should begin."))
-    PUBLISHES = (HOMOGRAPHY, VIEW, ROI, TOOL_FREE, PANORAMA)
-    SERVICES = (RESET, SAVE_PANORAMA)
+    PUBLISHES = (HOMOGRAPHY, JOINS, VIEW, ROI, TOOL_FREE, PANORAMA)
+    SERVICES = (RESET, SAVE_PANORAMA, SAVE_MAP)
 
     def load(self) -> None:
         self._stitcher = Stitcher(self.config)
+        if self.config.node.map:
+            self._stitcher.restore(read_map(Path(self.config.node.map).expanduser()))
+        self._targets = TargetClient(self, "", [EXPORT_TARGETS])
         self._session = secrets.randbelow(2**32 - 1) + 1
         self._panorama_time_s = -math.inf
         self._saver = ThreadPoolExecutor(max_workers=1)  # a large PNG takes longer than many frames
@@ -59,17 +69,28 @@ class StitchNode(BaseNode):
         await result_of(self, self.worker.submit(self._stitcher.reset))
 
     async def serve_save_panorama(self, request: Message, response: Message) -> None:
-        file = panorama_file(self.config.node.panorama_folder, request.name)
+        file = file_in(self.config.node.panorama_folder, request.name, "panorama", ".png")
         panorama = await result_of(self, self.worker.submit(self._stitcher.panorama))
         if panorama is None:
             raise InputError("nothing has been stitched yet")
-        await result_of(self, self._saver.submit(save_panorama, panorama, file))
+        await result_of(self, self._saver.submit(lambda: save_new(file, encode_png(panorama))))
         response.path = str(file)
+
+    async def serve_save_map(self, request: Message, response: Message) -> None:
+        file = file_in(self.config.node.panorama_folder, request.name, "map", ".npz")
+        maps = await result_of(self, self.worker.submit(self._stitcher.export))
+        targets = await result_of(self, self._saver.submit(self._targets.export))
+        await result_of(self, self._saver.submit(lambda: save_new(file, encode_map(maps | (targets or {})))))
+        response.path = str(file)
+        if targets is None:
+            response.message = "no inference node is running, so the map has no targets"
 
     def _stitch(self, frame: Masked) -> None:
         self._stitcher.config = self.config
         view, tool_free = self._stitcher.add(frame.image, frame.mask, stamp_ns_of(frame.header))
         homography = messages.homography(frame.header, self._session, frame.sequence, view)
+        if view.placement.join:
+            self.outlets[JOINS].send(messages.join(homography, view.placement.join))
         # The view goes first, so that the inference node knows a frame before anybody can refer to it.
         start = time.monotonic()
         self.outlets[VIEW].send(Stitched(homography, view))
@@ -82,7 +103,9 @@ class StitchNode(BaseNode):
 
     def _send_panorama(self, header: Message, placement: Placement) -> None:
         too_soon = 0 <= placement.time_s - self._panorama_time_s < self.config.node.panorama_period_s
-        if (too_soon and placement.status != Status.STARTED) or not self.outlets[PANORAMA].watched:
+        if (too_soon and placement.status not in (Status.STARTED, Status.RELOCALISED)) or not self.outlets[
+            PANORAMA
+        ].watched:
             return
         panorama = self._stitcher.panorama(reduced=True)
         if panorama is not None:

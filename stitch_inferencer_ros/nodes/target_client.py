@@ -1,28 +1,32 @@
 """Calls an eye's target services. It blocks, so use it from any thread but the executor's."""
 
+import io
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.saved import Arrays
 from stitch_inferencer_ros.core.targets import Box
+from stitch_inferencer_ros.io.map_file import unpacked
 from stitch_inferencer_ros.io.messages import Message
-from stitch_inferencer_ros.nodes.interface import ADD_TARGET, CLEAR_TARGETS, REMOVE_TARGET, Service
-from stitch_inferencer_ros.srv import AddTarget, RemoveTarget
+from stitch_inferencer_ros.nodes.interface import ADD_TARGET, CLEAR_TARGETS, EXPORT_TARGETS, REMOVE_TARGET, Service
+from stitch_inferencer_ros.srv import AddTarget, ExportTargets, RemoveTarget
 
 _DISCOVERY_S = 2.0
 _ANSWER_S = 20.0
+_EDITING = (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
 
 
 class TargetClient:
     """A refusal is an `InputError` with the node's reason, and no answer a `TimeoutError`."""
 
-    def __init__(self, node: Node, eye: str) -> None:
+    def __init__(self, node: Node, eye: str, services: Iterable[Service] = _EDITING) -> None:
         self._clients: dict[Service, Any] = {
-            service: node.create_client(service.type, f"{eye}/{service.name}".lstrip("/"))
-            for service in (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
+            service: node.create_client(service.type, f"{eye}/{service.name}".lstrip("/")) for service in services
         }
 
     def add(self, box: Box, target_id: int = 0, sequence: int = -1) -> int:
@@ -35,6 +39,12 @@ class TargetClient:
 
     def clear(self) -> None:
         self.call(CLEAR_TARGETS, Trigger.Request())
+
+    def export(self) -> Arrays | None:
+        """None if no inference node is running."""
+        if not self._clients[EXPORT_TARGETS].wait_for_service(_DISCOVERY_S):
+            return None
+        return unpacked(io.BytesIO(self.call(EXPORT_TARGETS, ExportTargets.Request()).arrays))
 
     def call(self, service: Service, request: Message) -> Message:
         client = self._clients[service]

@@ -5,15 +5,19 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.saved import Arrays
 from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target
-from stitch_inferencer_ros.io.messages import Message
+from stitch_inferencer_ros.io.map_file import read_map
+from stitch_inferencer_ros.io.messages import Message, join_of
 from stitch_inferencer_ros.nodes.base.health import WARN, Health
 from stitch_inferencer_ros.nodes.items import Stitched, messages
 from stitch_inferencer_ros.nodes.sync import Recent
 from stitch_inferencer_ros.nodes.target_ids import TargetIds
+from stitch_inferencer_ros.tracking.records import saved_targets
 from stitch_inferencer_ros.tracking.target_manager import TargetManager, check_box
 
 _REPEAT_S = 0.5
@@ -29,6 +33,11 @@ class LiveTracking:
         self._unanswered: Recent[Message] = Recent(budget_mb=1)  # homographies, as some trackers answer in batches
         self._last_frame_s = time.monotonic()
         self._early_targets: dict[int, Box] = {}  # added before the first frame, so not yet checked
+        if config.node.map:
+            saved = saved_targets(read_map(Path(config.node.map).expanduser()))
+            self._target_manager.restore(saved)
+            for target_id in saved.used_ids:
+                ids.use(target_id)
 
     def update(self, stitched: Stitched, stale_after_s: float) -> tuple[Target, ...]:
         """Publishes what is now known, and returns this frame's targets if they are among it."""
@@ -44,6 +53,13 @@ class LiveTracking:
 
     def flush(self) -> None:
         self._publish(self._target_manager.flush())
+
+    def join(self, join: Message) -> None:
+        if join.session == self._session:
+            self._target_manager.note_join(join_of(join))
+
+    def export(self) -> Arrays:
+        return self._target_manager.export()
 
     def add(self, box: Box, frame: Stitched | None, target_id: int) -> int:
         if frame and frame.homography.session != self._session:

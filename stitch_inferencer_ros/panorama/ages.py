@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Mask, Points, Size
-from stitch_inferencer_ros.core.geometry import Rect
+from stitch_inferencer_ros.core.geometry import Rect, resizing
 from stitch_inferencer_ros.core.imaging import sampled
 
 REDUCTION = 4
+BLOCKS_TO_PIXELS = resizing((1, 1), (REDUCTION, REDUCTION))
 NEVER = -1e30  # OpenCV cannot fill a border with infinity
 _SWEEP_EARLY = 0.95  # a sweep also drops what is about to expire, so that sweeps are rare
 
@@ -28,6 +29,12 @@ def unknown(seen_s: Array, rect: Rect) -> Mask:
     return pixels[Rect.of(rect.size).slices]
 
 
+def around(flags: Mask, rect: Rect) -> Rect | None:
+    """The pixels around the set ones of a rectangle's blocks."""
+    x, y, width, height = (REDUCTION * value for value in cv2.boundingRect(flags))
+    return Rect(x, y, x + width, y + height).moved(rect.left, rect.top) if width else None
+
+
 class Ages:
     """One time for each block of four by four pixels. Positions and rectangles are in the memory's pixels."""
 
@@ -46,10 +53,10 @@ class Ages:
     def expect(self, rect: Rect) -> None:
         self.expected_extent = rect | (self.extent or rect)
 
-    def mark(self, rect: Rect, seen: Mask, now_s: float) -> None:
-        """`seen` has a value for each block of `rect`, which starts on a block."""
-        np.copyto(blocks(self.seen_s, rect), now_s, where=seen > 0)
-        self._oldest_s = min(self._oldest_s, now_s)
+    def mark(self, rect: Rect, seen: Mask, time_s: float | Array) -> None:
+        """`seen`, and `time_s` if it is an array, have a value for each block of `rect`, which starts on a block."""
+        np.copyto(blocks(self.seen_s, rect), time_s, where=seen > 0)
+        self._oldest_s = min(self._oldest_s, np.min(time_s, where=time_s > NEVER, initial=np.inf))
         if marked := self._around(seen, rect):
             self.extent = marked | (self.extent or marked)
 
@@ -68,5 +75,5 @@ class Ages:
         self._oldest_s = seen_s.min(where=seen_s > NEVER, initial=np.inf)
 
     def _around(self, flags: Mask, rect: Rect) -> Rect | None:
-        x, y, width, height = (REDUCTION * value for value in cv2.boundingRect(flags))
-        return Rect(x, y, x + width, y + height).moved(rect.left, rect.top) & self._bounds if width else None
+        extent = around(flags, rect)
+        return extent and extent & self._bounds

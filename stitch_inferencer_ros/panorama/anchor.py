@@ -29,12 +29,20 @@ class Anchor:
         self._max_rotation_deg = max_rotation_deg
         self.map_to_canvas: Matrix = self._centred
 
+    @property
+    def centre_to_map(self) -> Matrix:
+        """The `frame_to_map` of a frame in the middle. It says where the canvas lies, whatever its scale."""
+        return normalised(np.linalg.inv(self.map_to_canvas) @ self._centred)
+
+    def centre_on(self, frame_to_map: Matrix) -> None:
+        self.map_to_canvas = normalised(self._centred @ np.linalg.inv(frame_to_map))
+
     def reanchor(self, frame_to_map: Matrix) -> Matrix | None:
         """If the frame has become distorted, anchor to it. Returns `old_canvas_to_new_canvas`."""
         frame_to_canvas = self.map_to_canvas @ frame_to_map
         if not is_distorted(np.linalg.inv(self._centred) @ frame_to_canvas, self._frame_size, self._max_rotation_deg):
             return None
-        self.map_to_canvas = normalised(self._centred @ np.linalg.inv(frame_to_map))
+        self.centre_on(frame_to_map)
         return self._centred @ np.linalg.inv(frame_to_canvas)
 
     def scroll(self, frame_to_map: Matrix) -> tuple[int, int] | None:

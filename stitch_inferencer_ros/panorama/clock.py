@@ -22,6 +22,7 @@ class StreamClock:
         self._previous_ns: int | None = None  # the accepted stamp before it
         self._outlier_ns: int | None = None  # the latest frame's stamp, if it was not accepted
         self._first_frame: tuple[int, int | None] | None = None  # the stamp and checksum that this pass began with
+        self._elapsed_s: float | None = None  # between `resume` and the next frame
         self.now_s = 0.0
         self.may_lag = False  # the latest stamp was far ahead: if it is right, `now_s` is too early
 
@@ -55,8 +56,21 @@ class StreamClock:
         """Accept the next stamp, whatever it is."""
         self._first_frame = None
 
+    def resume(self, time_s: float, stamp_ns: int, elapsed_s: float) -> None:
+        """Go on from another process's last frame. `elapsed_s` has passed since, unless the next stamp tells better."""
+        self._stamp_ns, self._stamped_at_s, self.now_s = stamp_ns, time_s, time_s
+        self._first_frame, self._elapsed_s = None, elapsed_s
+
+    @property
+    def stamp_ns(self) -> int:
+        """The stamp that goes with `now_s`; 0 if the frames have none."""
+        return self._stamp_ns + round((self.now_s - self._stamped_at_s) * 1e9) if self._stamp_ns else 0
+
     def _begin(self, stamp_ns: int, image: Image | None) -> None:
-        if self._stamp_ns is not None and stamp_ns > self._stamp_ns:
+        elapsed_s, self._elapsed_s = self._elapsed_s, None
+        if elapsed_s is not None and not 0 < (self._stamp_ns or 0) < stamp_ns:
+            self.now_s += max(elapsed_s, self._period_s)
+        elif self._stamp_ns is not None and stamp_ns > self._stamp_ns:
             self._accept(stamp_ns)
         elif self._stamp_ns is not None:
             self.now_s += self._period_s

@@ -11,6 +11,7 @@ from stitch_inferencer_ros.panorama.field import Field, fade, spread
 _MAX_LOG_GAIN = 0.68  # just under a factor of two
 _RELAXATION = 0.2
 _SMOOTHING = 0.05
+_OUTLYING_CHANGE = 0.05
 _SATURATED = 250
 _DARK = 4  # added to every colour, so that noise in the dark is no change of light
 
@@ -58,15 +59,23 @@ class Lighting:
 
 
 def _smooth_change(change: Array, weight: Array) -> Array:
-    """Fit a plane of brightness, which carries the light's fall-off under tools, and interpolate the residual."""
+    """The light's colour changes everywhere alike. Its brightness is a plane, which carries the fall-off under tools,
+    and an interpolated residual.
+    """
+    brightness = cv2.transform(change, np.full((1, 3), 1 / 3))
     rows, columns = np.nonzero(weight)
+    seen = brightness[rows, columns]
+    # A large change in one place is no change of light: the tissue has slid, or something has come in front of it.
+    weight = weight / (1 + ((brightness - np.sort(seen)[len(seen) // 2]) / _OUTLYING_CHANGE) ** 2)
+    weights = weight[rows, columns]
+    tint = weights @ (change[rows, columns] - seen[:, None]) / weights.sum()
     x, y = (
-        (np.arange(n).clip(seen.min(), seen.max()) / n).astype(np.float32)
-        for n, seen in zip(size_of(weight), (columns, rows), strict=True)
+        (np.arange(n).clip(live.min(), live.max()) / n).astype(np.float32)
+        for n, live in zip(size_of(weight), (columns, rows), strict=True)
     )
     basis = np.column_stack([np.ones(len(rows)), x[columns], y[rows]])
-    weighted = basis.T * weight[rows, columns]
+    weighted = basis.T * weights
     slopes_prior = np.diag([0, 0.25, 0.25])
-    _, slope_x, slope_y = np.linalg.solve(weighted @ basis + slopes_prior, weighted @ change[rows, columns, 1]).tolist()
-    slope = (slope_x * x + slope_y * y[:, None])[..., None]
-    return slope + spread((change - slope) * weight[..., None], weight, _SMOOTHING)
+    _, slope_x, slope_y = np.linalg.solve(weighted @ basis + slopes_prior, weighted @ seen).tolist()
+    slope = slope_x * x + slope_y * y[:, None]
+    return (slope + spread((brightness - slope) * weight, weight, _SMOOTHING))[..., None] + tint.astype(np.float32)

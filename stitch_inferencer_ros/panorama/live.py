@@ -6,11 +6,11 @@ from functools import cached_property
 import cv2
 
 from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size, size_of
-from stitch_inferencer_ros.core.frames import TISSUE
+from stitch_inferencer_ros.core.frames import BORDER, PORT, TISSUE, TOOL
 from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.imaging import reduced, reduced_mask, where_equal
 
-SMALL_SIDE_PX = 216  # enough for sharpness, light and the tissue's motion, and it averages the sensor's noise away
+SMALL_SIDE_PX = 216  # enough for sharpness, light and trust, and it averages the sensor's noise away
 _BLANK_GRID = (24, 24)
 _BLANK_RANGE = 6  # grey levels
 
@@ -37,6 +37,28 @@ class LiveFrame:
     @cached_property
     def small_tissue(self) -> Mask:
         return reduced_mask(self.tissue, SMALL_SIDE_PX)
+
+    @cached_property
+    def small_tools(self) -> Mask:
+        """Tools and the port."""
+        return reduced_mask(cv2.inRange(self.mask, (PORT,), (TOOL,)), SMALL_SIDE_PX)
+
+    @property
+    def small_scope(self) -> Mask:
+        """All but the border."""
+        return ~where_equal(cv2.resize(self.mask, size_of(self.small), interpolation=cv2.INTER_NEAREST_EXACT), BORDER)
+
+    def copied(self) -> "LiveFrame":
+        """For work that outlasts the call, after which the caller may reuse its buffer."""
+        copy = LiveFrame(self.image.copy(), self.mask)
+        vars(copy).update(tissue=self.tissue, small=self.small.copy(), small_tissue=self.small_tissue)
+        return copy
+
+    def without(self, small_mask: Mask, mask: Mask) -> Mask:
+        """A mask of the frame's size, less one of the reduced size."""
+        if not cv2.countNonZero(small_mask):
+            return mask
+        return mask & cv2.resize(~small_mask, self.size, interpolation=cv2.INTER_NEAREST)
 
     @property
     def is_blank(self) -> bool:

@@ -1,26 +1,40 @@
 """One unbroken panorama: steps 3 and 4 of the method, for frames that have been placed on its map."""
 
 import math
+import sys
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
+from stitch_inferencer_ros.alignment.locator import Fix
+from stitch_inferencer_ros.alignment.motion import MotionField, MotionMeter
+from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
 from stitch_inferencer_ros.core.allocation import retried
-from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, capped, size_of
-from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
-from stitch_inferencer_ros.core.imaging import eroded, reduced_mask
+from stitch_inferencer_ros.core.arrays import Mask, Matrix, Size, capped, size_of
+from stitch_inferencer_ros.core.geometry import resizing
+from stitch_inferencer_ros.core.imaging import at_most, eroded, reduced_mask, where_nonzero
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.lighting import LocalColours
 from stitch_inferencer_ros.panorama.live import SMALL_SIDE_PX, LiveFrame
 from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.pixels import Pixels
+from stitch_inferencer_ros.panorama.recent_tools import Suspects
 from stitch_inferencer_ros.panorama.roi_renderer import Rendering, RoiRenderer
-from stitch_inferencer_ros.panorama.tissue_flow import FlowMeter, TissueFlow
+from stitch_inferencer_ros.panorama.snapshot import Snapshot
+from stitch_inferencer_ros.panorama.trust import TissueJudge, highlights, smooth_origins
 
+_GHOST_S = 1.0
 _MARGIN_ROWS = 480  # the frame height for which `margin_px` is given
+
+
+def away_from_edges(tissue: Mask, margin_px: int) -> Mask:
+    """Without the tissue next to a tool or the border, where a mask is least exact."""
+    scaled_px = math.ceil(margin_px * min(tissue.shape) / _MARGIN_ROWS)
+    return eroded(tissue, scaled_px) if scaled_px else tissue
 
 
 class Panorama:
@@ -35,8 +49,8 @@ class Panorama:
         self.canvas = Anchor(frame_size, config.canvas_scale, config.scroll)
         max_rotation_deg = 15 if config.resample_on_roll else 180
         sheet = Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg)
-        self._memory = Memory(sheet, pixels, config.match_light)
-        self._flow_meter = FlowMeter()
+        self._memory = Memory(sheet, pixels, config.follow_tissue, config.match_light)
+        self._judge = TissueJudge()
         self._storing: Callable[[], None] | None = None  # waits for the latest frame to be stored
 
     def follow(self, frame_to_map: Matrix) -> bool:
@@ -47,53 +61,78 @@ class Panorama:
         self.canvas.scroll(frame_to_map)
         return reanchored
 
-    def update(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config, store: bool) -> Rendering:
-        """Bring the memory up to date with a frame, and render the ROI and the tool-free frame."""
-        settings, memory, small_to_map = config.panorama, self._memory, frame_to_map @ live.small_to_frame
-        self.expire(now_s, settings.max_age_s)
-        tissue_flow = self._background.start(lambda: self._flow(live, small_to_map) if settings.follow_tissue else None)
-
-        # Until the flow is known, the memory must stay as it is.
-        margin_px = math.ceil(settings.margin_px * min(live.size) / _MARGIN_ROWS)
-        safe = eroded(live.tissue, margin_px) if margin_px else live.tissue
-        colours = LocalColours(live.small, reduced_mask(safe, SMALL_SIDE_PX)) if settings.match_light else None
-        renderer = RoiRenderer(memory, self._pixels, live, frame_to_map, now_s)
-        around_frame = renderer.frame_with_margin(config.roi) if config.roi.kind == "frame" else None
-        footprint = memory.footprint(safe, frame_to_map) if store else None
-        kept_image = live.image.copy()  # the caller may reuse its buffer before the frame is stored
-
-        if flow := tissue_flow():
-            memory.move_with(flow, small_to_map)
-        if colours:
-            memory.relight(colours, small_to_map, store)
-        if around_frame:
-            rendering = renderer.from_frame(around_frame, self._background)
-        else:
-            rendering = renderer.from_canvas(self.canvas, config.roi, settings.seam_px)
-        if footprint:
-            memory.expect(footprint)
-            self._storing = self._background.start(
-                lambda: retried(memory.store, kept_image, safe, frame_to_map, footprint, settings.seam_px, now_s)
+    def move_with(self, live: LiveFrame, fix: Fix, working_side_px: int) -> None:
+        """Move the memory as the tissue has moved since the last frame."""
+        motion, reference_to_map = fix.alignment.motion, fix.previous_to_map
+        if motion is None or reference_to_map is None:  # after a gap, or with an aligner that has no dense motion
+            motion, reference_to_map = (
+                self._motion_from_memory(live, fix.frame_to_map, working_side_px),
+                fix.frame_to_map,
             )
-        return rendering
+        if motion:
+            self._memory.move_with(motion, fix.frame_to_map, reference_to_map)
+        self._memory.note_view(live.small_scope, fix.frame_to_map @ live.small_to_frame)
+
+    def relight(self, live: LiveFrame, tissue: Mask, frame_to_map: Matrix, stored: bool) -> None:
+        colours = LocalColours(live.small, reduced_mask(tissue, SMALL_SIDE_PX))
+        self._memory.relight(colours, frame_to_map @ live.small_to_frame, stored)
+
+    def render(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config) -> Rendering:
+        """The ROI and the tool-free frame."""
+        renderer = RoiRenderer(self._memory, self._pixels, live, frame_to_map, now_s)
+        if config.roi.kind == "frame":
+            return renderer.from_frame(renderer.frame_with_margin(config.roi), self._background)
+        return renderer.from_canvas(self.canvas, config.roi, config.panorama.seam_px)
+
+    def store(
+        self, live: LiveFrame, tissue: Mask, fix: Fix, suspects: Suspects | None, now_s: float, seam_px: int
+    ) -> None:
+        """It goes on in the background, while the next frame is masked and aligned.
+
+        With `suspects`, only what can be trusted is stored.
+        """
+        if footprint := self._memory.footprint(tissue, fix.frame_to_map):
+            kept = live.copied()
+
+            def store_trusted() -> None:
+                trusted = retried(self._trusted, kept, tissue, fix, suspects, now_s) if suspects else tissue
+                retried(self._memory.store, kept.image, trusted, fix.frame_to_map, footprint, seam_px, now_s)
+
+            self._memory.expect(footprint)
+            self._storing = self._background.start(store_trusted)
+
+    def absorb(self, snapshot: Snapshot | None, its_map_to_map: Matrix) -> None:
+        """Take in the tissue of another panorama, wherever it is newer."""
+        self._finish_storing()
+        if snapshot:
+            self._memory.paste(snapshot, its_map_to_map @ np.linalg.inv(snapshot.map_to_image))
+
+    @property
+    def sheet(self) -> Anchor:
+        return self._memory.anchor
 
     def expire(self, now_s: float, max_age_s: float) -> None:
         self._finish_storing()
         self._memory.expire(now_s, max_age_s)
 
     def map_to_picture(self, max_side_px: int) -> Matrix:
-        """Into the stitched region, reduced to this longer side; into the whole sheet while that is blank."""
-        extent = self._memory.extent or Rect.of(self.canvas.size)
-        crop = resizing(extent.size, capped(extent.size, max_side_px)) @ translation(-extent.left, -extent.top)
-        return crop @ self._memory.map_to_sheet
+        return self._memory.map_to_picture(max_side_px)
 
-    def picture(self, max_side_px: int) -> Image | None:
-        if self._memory.extent is None:
-            return None
+    def snapshot(self, max_side_px: int = sys.maxsize) -> Snapshot | None:
         self._finish_storing()
-        picture_to_map = np.linalg.inv(self.map_to_picture(max_side_px))
-        size = capped(self._memory.extent.size, max_side_px)
-        return self._pixels.download(self._memory.render(picture_to_map, size))
+        return self._memory.snapshot(max_side_px)
+
+    def _trusted(self, live: LiveFrame, tissue: Mask, fix: Fix, suspects: Suspects, now_s: float) -> Mask:
+        """The tissue without what is doubtful. Tools that are found in the memory on the way are forgotten."""
+        small_to_map, size = fix.frame_to_map @ live.small_to_frame, size_of(live.small)
+        remembered, origins = self._pixels.download(self._memory.render(small_to_map, size)), None
+        if fix.alignment.motion and fix.previous_to_map is not None:
+            origins = smooth_origins(fix.alignment.motion, fix.alignment.current_to_reference, size)
+        doubtful, ghosts = self._judge.judge(live, suspects, remembered, origins, now_s)
+        if cv2.countNonZero(ghosts):
+            # A tool that got in did so lately. Older memory of its colour is tissue that it has been hiding.
+            self._memory.forget(ghosts & at_most(self._memory.age_s(small_to_map, size, now_s), _GHOST_S), small_to_map)
+        return live.without(doubtful, tissue) & ~highlights(live)
 
     def _finish_storing(self) -> None:
         """A store that failed is reported once."""
@@ -101,8 +140,9 @@ class Panorama:
         if wait:
             wait()
 
-    def _flow(self, live: LiveFrame, small_to_map: Matrix) -> TissueFlow | None:
-        width, height = size_of(live.small)
-        double = 2 * width, 2 * height
-        rendered = self._memory.render(small_to_map @ resizing(double, (width, height)), double, relit=False)
-        return self._flow_meter.measure(live.small, live.small_tissue, self._pixels.download(rendered))
+    def _motion_from_memory(self, live: LiveFrame, frame_to_map: Matrix, side_px: int) -> MotionField | None:
+        size = capped(live.size, side_px)
+        picture = self._pixels.download(self._memory.render(frame_to_map @ resizing(size, live.size), size))
+        known = where_nonzero(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
+        current = TexturedFrame.of(live.image, live.tissue, live.size, side_px)
+        return MotionMeter().measure(current, TexturedFrame.of(picture, known, live.size, side_px), np.eye(3))

@@ -1,40 +1,32 @@
-"""Steps 2 to 4 for one eye: the state machine that places, loses and finds frames."""
+"""Steps 2 to 4 for one eye. `Stitcher.add` is the whole algorithm."""
 
 import sys
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.feature_extractor import FeatureExtractor
-from stitch_inferencer_ros.alignment.locator import Fix, Locator
+from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Image, Mask, Size, about_equal
+from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.geometry import normalised, unknown_matrix
+from stitch_inferencer_ros.core.results import EpochPanorama
+from stitch_inferencer_ros.core.saved import Arrays, Saved, under
 from stitch_inferencer_ros.core.views import Placement, Status, View
+from stitch_inferencer_ros.panorama.atlas import NO_EVIDENCE, Atlas, Placed
 from stitch_inferencer_ros.panorama.backend import pixels_for
 from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.blur import BlurGate
 from stitch_inferencer_ros.panorama.clock import StreamClock
 from stitch_inferencer_ros.panorama.live import LiveFrame
-from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.panorama.panorama import Panorama, away_from_edges
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.recent_tools import RecentTools
 from stitch_inferencer_ros.panorama.roi_renderer import raw_rendering
+from stitch_inferencer_ros.panorama.saved_maps import arrays_of, check_saved_maps, map_from
 from stitch_inferencer_ros.runtime.devices import check_runtime
-
-_FIRST_FRAME_TIMEOUT_S = 0.15
-_NO_EVIDENCE = Alignment(np.eye(3), matches=0, inliers=0, residual_px=0.0)
-
-
-@dataclass
-class _Epoch:
-    frame_size: Size
-    locator: Locator
-    panorama: Panorama
-    lost_since_s: float | None = None
 
 
 class Stitcher:
@@ -47,13 +39,19 @@ class Stitcher:
         self._background = BackgroundWorker(threaded=isinstance(self._pixels, OpenCvPixels))
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._blur_gate = BlurGate()
-        self._epoch: _Epoch | None = None
-        self._epoch_number = 0
+        self._recent_tools = RecentTools()
+        self._atlas = Atlas(self._extractor.aligner, self._new_panorama, self._leave)
+        self.on_panorama: Callable[[EpochPanorama], None] | None = None  # is given each map as it is left
+        self._map_file: str | None = None  # between `restore` and the first frame
         self._sequence = -1
 
     @property
     def backends(self) -> dict[str, str]:
         return self._extractor.backends | {"canvas": self._pixels.backend}
+
+    @property
+    def has_map(self) -> bool:
+        return bool(self._atlas.maps)
 
     def prefetch(self, image: Image) -> None:
         self._extractor.aligner.prefetch(image)
@@ -63,93 +61,136 @@ class Stitcher:
 
     def add(self, image: Image, mask: Mask, stamp_ns: int = 0) -> tuple[View, Image]:
         """Take the next frame. Returns a model's view of it, and the frame without its tools."""
-        self._sequence += 1
+        config, settings, atlas = self.config, self.config.panorama, self._atlas
         live = LiveFrame(image, mask)
-        if self._resolution_changed(live.size):
-            self.reset()
-        if self._clock.advance(stamp_ns, image):
-            self._end_epoch()
-        sharpness, sharp = retried(self._blur_gate.judge, live, self.config.panorama)
-        features = retried(lambda: self._extractor.describe(live.image, live.tissue))
-        status, fix = retried(self._place, live, features, sharp)
+        self._check_size(live.size)
+        self._sequence += 1
+        if self._clock.advance(stamp_ns, image):  # the stamps have jumped back
+            self._discard_maps()
+        now_s = self._clock.now_s
+
+        # Place the frame: by its motion since the last one, by recognising a map, or as the start of a new one.
+        sharpness, sharp = retried(self._blur_gate.judge, live, settings)
+        suspects = retried(self._recent_tools.find, live, now_s) if settings.doubt_mask else None
+        tissue = retried(live.without, suspects.missed, live.tissue) if suspects else live.tissue
+        features = retried(self._extractor.describe, live.image, tissue)
+        restarting = atlas.current is not None
+        status, fix, join = retried(atlas.place, live, features, sharp, now_s, config.align)
+        if status is Status.STARTED and restarting:
+            self._extractor.reset()
+        for known in atlas.maps:
+            retried(known.panorama.expire, now_s, settings.max_age_s)
 
         rendering = None
-        if self._epoch and fix:
-            panorama = self._epoch.panorama
-            if retried(panorama.follow, fix.frame_to_map) and status is Status.TRACKING:
+        if atlas.current and fix:
+            panorama, frame_to_map = atlas.current.panorama, fix.frame_to_map
+            if retried(panorama.follow, frame_to_map) and status is Status.TRACKING:
                 status = Status.REANCHORED
-            if not sharp and status is not Status.STARTED:
+            if not sharp and status in (Status.TRACKING, Status.REANCHORED):
                 status = Status.BLURRED
-            if self.config.stitch:
-                store = status is not Status.BLURRED
-                rendering = retried(panorama.update, live, fix.frame_to_map, self._clock.now_s, self.config, store)
-            self._background.start(partial(self._extractor.aligner.prepare_as_reference, features))
+            store = status is not Status.BLURRED
+
+            # Bring the memory in step with the live tissue, show it, and add what can be trusted.
+            if config.stitch:
+                if settings.follow_tissue:
+                    retried(panorama.move_with, live, fix, config.align.working_side_px)
+                tissue = retried(away_from_edges, tissue, settings.margin_px)
+                if settings.match_light:
+                    retried(panorama.relight, live, tissue, frame_to_map, store)
+                rendering = retried(panorama.render, live, frame_to_map, now_s, config)
+                if store:
+                    retried(panorama.store, live, tissue, fix, suspects, now_s, settings.seam_px)
+                if settings.follow_tissue and isinstance(features, TexturedFrame):
+                    filled = retried(features.filled_in, rendering.tool_free, live.tissue)
+                    atlas.current.locator.fill_in_latest(filled)
+
         if rendering is None or self._clock.may_lag:  # the memory may then be far older than its ages say
             rendering = retried(raw_rendering, live)
         roi, frame_to_roi, age_s, tool_free = rendering
-        view = View(self._placement(status, fix, live.size, sharpness), roi, frame_to_roi, age_s, mask)
-        return view, tool_free if self.config.stitch else image
+        placement = self._placement(Placed(status, fix, join), live.size, sharpness)
+        return View(placement, roi, frame_to_roi, age_s, mask), tool_free if config.stitch else image
 
     def reset(self) -> None:
-        """Forget the map: the next usable frame starts a new epoch."""
-        self._end_epoch()
+        """Forget every map: the next usable frame starts a new epoch."""
+        self._discard_maps()
         self._clock.reset()
 
     def panorama(self, reduced: bool = False) -> Image | None:
         """The stitched region, if any. Reduced, it is the picture that the latest `frame_to_panorama` leads into."""
         max_side_px = self.config.panorama.max_side_px if reduced else sys.maxsize
-        return retried(self._epoch.panorama.picture, max_side_px) if self._epoch else None
+        snapshot = self._atlas.current and retried(self._atlas.current.panorama.snapshot, max_side_px)
+        return snapshot.image if snapshot else None
 
-    def _end_epoch(self) -> None:
-        if self._epoch:
-            self._epoch_number += 1
-        self._epoch = None
+    def epoch_panorama(self) -> EpochPanorama | None:
+        """The current map's panorama, with its matrix and ages."""
+        current = self._atlas.current
+        if current is None or (snapshot := retried(current.panorama.snapshot)) is None:
+            return None
+        return EpochPanorama(current.epoch, snapshot.image, snapshot.map_to_image, snapshot.age_s(self._clock.now_s))
+
+    def export(self) -> Arrays:
+        """Every map as plain arrays."""
+        check_saved_maps(self.config)
+        if not (maps := self._atlas.maps):
+            raise InputError("nothing has been stitched yet")
+        arrays = {
+            "epochs": np.array([known.epoch for known in maps]),
+            "next_epoch": np.array(self._atlas.next_epoch),
+            "time_s": np.array(self._clock.now_s),
+            "stamp_ns": np.array(self._clock.stamp_ns),
+        }
+        for known in maps:
+            arrays |= under(f"maps/{known.epoch}", retried(arrays_of, known))
+        return arrays
+
+    def restore(self, saved: Saved) -> None:
+        """Before the first frame, take saved maps as old ones: each counts only once it is recognised."""
+        check_saved_maps(self.config)
+        epochs, next_epoch = saved.array("epochs", np.int64, None).tolist(), saved.integer("next_epoch")
+        if not epochs or not 0 <= min(epochs) <= max(epochs) < next_epoch < 2**31:
+            raise saved.corrupt("epochs")
+        aligner, parts = self._extractor.aligner, {epoch: saved.part(f"maps/{epoch}") for epoch in epochs}
+        maps = [map_from(part, epoch, aligner, self._new_panorama, self.config) for epoch, part in parts.items()]
+        self._clock.resume(saved.number("time_s"), saved.integer("stamp_ns"), saved.age_s)
+        self._atlas.old, self._atlas.next_epoch, self._map_file = maps, next_epoch, saved.file
+
+    def _check_size(self, size: Size) -> None:
+        """Another size discards the maps. If they were loaded for this stream, that is an error too."""
+        map_file, self._map_file = self._map_file, None
+        if self._atlas.maps and not about_equal(size, known := self._atlas.maps[0].frame_size):
+            self.reset()
+            if map_file:
+                raise InputError(
+                    f"{map_file}: it is a map of {known[0]} x {known[1]} frames, not {size[0]} x {size[1]}"
+                )
+
+    def _new_panorama(self, frame_size: Size) -> Panorama:
+        return Panorama(frame_size, self.config.panorama, self._pixels, self._background)
+
+    def _leave(self) -> None:
+        if self.on_panorama and (panorama := self.epoch_panorama()):
+            self.on_panorama(panorama)
+
+    def _discard_maps(self) -> None:
+        self._atlas.clear()
         self._extractor.reset()
+        self._recent_tools = RecentTools()
 
-    def _resolution_changed(self, size: Size) -> bool:
-        return self._epoch is not None and not about_equal(size, self._epoch.frame_size)
-
-    def _place(self, live: LiveFrame, features: Any, sharp: bool) -> tuple[Status, Fix | None]:
-        epoch, now_s = self._epoch, self._clock.now_s
-        if epoch is None:
-            return (Status.LOST, None) if live.is_blank else self._start(features, live.size)
-
-        was_lost = epoch.lost_since_s is not None
-        if fix := epoch.locator.locate(features, sharp, after_gap=was_lost):
-            epoch.lost_since_s = None
-            return Status.RELOCALISED if was_lost else Status.TRACKING, fix
-
-        if epoch.lost_since_s is None:
-            epoch.lost_since_s = now_s
-        epoch.panorama.expire(now_s, self.config.panorama.max_age_s)
-        timeout_s = self.config.align.lost_timeout_s
-        if not epoch.locator.is_confirmed:
-            timeout_s = min(timeout_s, _FIRST_FRAME_TIMEOUT_S)
-        # After the timeout, start a new map from the first alignable frame (from any frame if the timeout is 0).
-        if now_s - epoch.lost_since_s >= timeout_s and (not timeout_s or self._extractor.aligner.can_align(features)):
-            self._end_epoch()
-            return self._start(features, live.size)
-        return Status.LOST, None
-
-    def _start(self, features: Any, size: Size) -> tuple[Status, Fix]:
-        locator = Locator(self._extractor.aligner, features, size, self.config.align.max_keyframes)
-        self._epoch = _Epoch(size, locator, Panorama(size, self.config.panorama, self._pixels, self._background))
-        return Status.STARTED, Fix(np.eye(3), _NO_EVIDENCE)
-
-    def _placement(self, status: Status, fix: Fix | None, frame_size: Size, sharpness: float) -> Placement:
+    def _placement(self, placed: Placed, frame_size: Size, sharpness: float) -> Placement:
+        current, fix = self._atlas.current, placed.fix
         frame_to_map, frame_to_canvas, frame_to_panorama = (unknown_matrix() for _ in range(3))
-        if self._epoch and fix:
-            panorama, frame_to_map = self._epoch.panorama, fix.frame_to_map.copy()
+        if current and fix:
+            panorama, frame_to_map = current.panorama, fix.frame_to_map.copy()
             frame_to_canvas = normalised(panorama.canvas.map_to_canvas @ frame_to_map)
             frame_to_panorama = normalised(panorama.map_to_picture(self.config.panorama.max_side_px) @ frame_to_map)
-        evidence = fix.alignment if fix else _NO_EVIDENCE
+        evidence = fix.alignment if fix else NO_EVIDENCE
         return Placement(
             sequence=self._sequence,
-            epoch=self._epoch_number,
-            status=status,
+            epoch=self._atlas.epoch,
+            status=placed.status,
             time_s=self._clock.now_s,
             frame_size=frame_size,
-            canvas_size=self._epoch.panorama.canvas.size if self._epoch else (0, 0),
+            canvas_size=current.panorama.canvas.size if current else (0, 0),
             frame_to_map=frame_to_map,
             frame_to_canvas=frame_to_canvas,
             frame_to_panorama=frame_to_panorama,
@@ -157,4 +198,5 @@ class Stitcher:
             inliers=evidence.inliers,
             residual_px=evidence.residual_px,
             sharpness=sharpness,
+            join=placed.join,
         )

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Matrix
+from stitch_inferencer_ros.core.arrays import Array, Matrix
 from stitch_inferencer_ros.core.geometry import local_scale, transform
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.core.views import View
@@ -35,12 +35,25 @@ class Observations(NamedTuple):
     by_id: dict[int, Observation]
 
 
+class Bookmark(NamedTuple):
+    """All that is needed to take a target up again, once its map is back."""
+
+    plane_to_map: Matrix
+    box: Box  # in that plane
+    templates: dict[str, Array]
+
+
 class MapTracker(Protocol):
     backend: str
 
     def add(self, target_id: int, box: Box, scene: Scene) -> None: ...
 
     def remove(self, target_id: int) -> None: ...
+
+    def bookmark(self, target_id: int) -> Bookmark | None:
+        """None if the tracker has dropped the target."""
+
+    def resume(self, target_id: int, bookmark: Bookmark, scene: Scene) -> None: ...
 
     def update(self, scene: Scene) -> list[Observations]:
         """Every scene is answered once, in order, though not always at once."""

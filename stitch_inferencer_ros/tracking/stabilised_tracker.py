@@ -10,7 +10,7 @@ from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import is_distorted, translation
 from stitch_inferencer_ros.core.imaging import eroded
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.tracking.map_tracker import Observation, Observations, Scene, moved_box
+from stitch_inferencer_ros.tracking.map_tracker import Bookmark, Observation, Observations, Scene, moved_box
 from stitch_inferencer_ros.tracking.tracker import Tracker, Tracks
 
 _EDGE_PX = 16  # a tracker gets no target closer than this to the edge of a picture with a margin
@@ -45,6 +45,13 @@ class StabilisedTracker:
     def remove(self, target_id: int) -> None:
         self._stop()
         self._boxes.pop(target_id, None)  # it is gone already if the tracker refused it
+
+    def bookmark(self, target_id: int) -> Bookmark | None:
+        box = self._boxes.get(target_id)
+        return box and Bookmark(np.linalg.inv(self._map_to_picture), box, {})
+
+    def resume(self, target_id: int, bookmark: Bookmark, scene: Scene) -> None:
+        self.add(target_id, moved_box(scene.map_to_frame @ bookmark.plane_to_map, bookmark.box), scene)
 
     def update(self, scene: Scene) -> list[Observations]:
         try:

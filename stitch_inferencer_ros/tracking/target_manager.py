@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.arrays import Size, about_equal
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE
+from stitch_inferencer_ros.core.saved import Arrays
 from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target, TargetState
-from stitch_inferencer_ros.core.views import Status, View
+from stitch_inferencer_ros.core.views import Join, Status, View
 from stitch_inferencer_ros.tracking.map_tracker import MapTracker, Observation, Observations, Scene
+from stitch_inferencer_ros.tracking.records import Record, SavedTargets
 from stitch_inferencer_ros.tracking.stabilised_tracker import StabilisedTracker
 from stitch_inferencer_ros.tracking.tissue_tracker import TissueTracker
 from stitch_inferencer_ros.tracking.trackers import load_tracker
@@ -22,14 +24,6 @@ from stitch_inferencer_ros.tracking.trackers import load_tracker
 _STABILISED_MARGIN = 0.25
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class _Record:
-    box: Box  # as given
-    seen_s: float = 0.0
-    waiting: bool = False  # for the first frame that shows tissue
-    followed: bool = False  # by the tracker; False for good once its map is gone
 
 
 def check_box(box: Box, frame_size: Size | None) -> None:
@@ -49,8 +43,9 @@ class TargetManager:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._tracker = _tracker_for(config)
-        self._records: dict[int, _Record] = {}
+        self._records: dict[int, Record] = {}
         self._used_ids: set[int] = set()
+        self._joins: dict[int, Join] = {}  # by the epoch that each ended
         self._latest: View | None = None
         self._awaits_first_frame = True
 
@@ -74,7 +69,7 @@ class TargetManager:
             raise InputError("that frame is too old: it belongs to an earlier epoch")
 
         target_id = target_id or next(i for i in itertools.count(1) if i not in self._used_ids)
-        record = _Record(box, waiting=view is None)
+        record = Record(box, waiting=view is None)
         if view:
             self._follow(target_id, record, view)
         self._used_ids.add(target_id)
@@ -92,19 +87,39 @@ class TargetManager:
             self.remove(target_id)
 
     def lose_all(self) -> None:
-        """Mark every followed target as lost for good, because the map is gone."""
-        for target_id, record in self._records.items():
-            if record.followed:
-                record.followed = False
-                self._tracker.remove(target_id)
-        self._latest = None
+        """Mark every target as lost for good, because the maps are gone."""
+        self._set_aside()
+        for record in self._records.values():
+            record.bookmark = None
+        self._joins, self._latest = {}, None
+
+    def note_join(self, join: Join) -> None:
+        """For views that do not carry their join. It may come before or after the view of its frame."""
+        if join.into_epoch < join.epoch:
+            self._joins[join.epoch] = join
+
+    def export(self) -> Arrays:
+        """The targets as plain arrays, for a saved map."""
+        records = {
+            target_id: replace(record, bookmark=self._tracker.bookmark(target_id)) if record.followed else record
+            for target_id, record in self._records.items()
+        }
+        return SavedTargets({i: self._joined(record) for i, record in records.items()}, self._used_ids).arrays()
+
+    def restore(self, saved: SavedTargets) -> None:
+        """Take the targets of a saved map. They are `lost` until that map has been recognised."""
+        self._records, self._used_ids = saved
 
     def update(self, view: View) -> list[FrameTargets]:
         """The frames whose targets are now known: this one, unless the tracker works in batches."""
         answers = []
+        if view.placement.join:
+            self.note_join(view.placement.join)
         if self._latest and not self._on_one_map(view, self._latest):
             answers = self.flush()
-            self.lose_all()
+            self._set_aside()
+        if self._config.stitch and not self._is_lost(view):
+            self._resume_on(view)
         started = self._start_waiting(view)
         self._awaits_first_frame, self._latest = False, view
         if self._is_lost(view):
@@ -115,6 +130,29 @@ class TargetManager:
 
     def flush(self) -> list[FrameTargets]:
         return [self._targets(observations) for observations in self._tracker.flush()]
+
+    def _set_aside(self) -> None:
+        """Stop following the targets, since their map is no longer in use. It may return."""
+        for target_id, record in self._records.items():
+            if record.followed:
+                record.followed, record.bookmark = False, self._tracker.bookmark(target_id)
+                self._tracker.remove(target_id)
+
+    def _resume_on(self, view: View) -> None:
+        """Take up the targets of this view's map, and of those that were joined to it."""
+        epoch = view.placement.epoch
+        for target_id, record in self._records.items():
+            joined = self._joined(record, until_epoch=epoch)
+            if joined.bookmark and joined.epoch == epoch:
+                retried(self._tracker.resume, target_id, joined.bookmark, self._scene(view))
+                record.followed, record.epoch, record.bookmark = True, epoch, None
+
+    def _joined(self, record: Record, until_epoch: int | None = None) -> Record:
+        """A bookmarked target on the map that its own has become a part of."""
+        while record.bookmark and record.epoch != until_epoch and (join := self._joins.get(record.epoch)):
+            bookmark = record.bookmark._replace(plane_to_map=join.map_to_map @ record.bookmark.plane_to_map)
+            record = replace(record, epoch=join.into_epoch, bookmark=bookmark)
+        return record
 
     def _start_waiting(self, view: View) -> dict[int, Observation]:
         """Start the targets that were given before any frame, if this one shows tissue."""
@@ -132,9 +170,9 @@ class TargetManager:
             record.waiting = False
         return {target_id: Observation(record.box, True) for target_id, record in waiting.items() if record.followed}
 
-    def _follow(self, target_id: int, record: _Record, view: View) -> None:
+    def _follow(self, target_id: int, record: Record, view: View) -> None:
         retried(self._tracker.add, target_id, record.box, self._scene(view))
-        record.followed, record.seen_s = True, view.placement.time_s
+        record.followed, record.seen_s, record.epoch = True, view.placement.time_s, view.placement.epoch
 
     def _targets(self, observations: Observations) -> FrameTargets:
         placement, targets = observations.view.placement, []

@@ -12,7 +12,7 @@ from stitch_inferencer_ros.core.arrays import Array, Matrix, size_of
 from stitch_inferencer_ros.core.geometry import resizing, translation
 from stitch_inferencer_ros.core.imaging import NEUTRAL, eroded, reduced, texture
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.tracking.map_tracker import Observation, Observations, Scene, moved_box
+from stitch_inferencer_ros.tracking.map_tracker import Bookmark, Observation, Observations, Scene, moved_box
 
 # Lengths are in patch pixels, of which a frame's longer side has this many.
 _FRAME_SIDE = 427
@@ -22,6 +22,9 @@ _SEARCH_RADIUS = 12
 _PATCH_RADIUS = _TEMPLATE_RADIUS + _SEARCH_RADIUS
 _PATCH_SIDE = 2 * _PATCH_RADIUS + 1
 _MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
+
+TEMPLATE_NAMES = ("first", "recent")
+TEMPLATE_SHAPE = (2 * _TEMPLATE_RADIUS + 1,) * 2
 
 _PROBATION_FRAMES = 8
 
@@ -77,6 +80,15 @@ class TissueTracker:
 
     def remove(self, target_id: int) -> None:
         del self._tracks[target_id]
+
+    def bookmark(self, target_id: int) -> Bookmark:
+        track = self._tracks[target_id]
+        templates = {name: template for name in TEMPLATE_NAMES if (template := getattr(track, name)) is not None}
+        return Bookmark(track.plane_to_map, track.box, templates)
+
+    def resume(self, target_id: int, bookmark: Bookmark, scene: Scene) -> None:
+        first, recent = map(bookmark.templates.get, TEMPLATE_NAMES)
+        self._tracks[target_id] = _Track(bookmark.plane_to_map, bookmark.box, first, recent)
 
     def update(self, scene: Scene) -> list[Observations]:
         if not self._tracks:

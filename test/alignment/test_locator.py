@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
-from stitch_inferencer_ros.alignment.keyframes import Keyframes
+from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
 from stitch_inferencer_ros.alignment.locator import Locator
 from stitch_inferencer_ros.core.geometry import transform, translation
 from stitch_inferencer_ros.phantom import still
@@ -21,9 +21,9 @@ class GivenSteps:
     [(np.diag([2.0, 2, 1]), (20, 0)), (np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]), (0, 10))],
 )
 def test_a_later_step_is_scaled_and_turned_by_the_earlier_ones(first_step, origin):
-    locator = Locator(GivenSteps(), None, SIZE, max_keyframes=0)
-    locator.locate(first_step, sharp=True, after_gap=False)
-    fix = locator.locate(translation(10, 0), sharp=True, after_gap=False)
+    locator = Locator(GivenSteps(), Keyframe(None, np.eye(3)), SIZE, max_keyframes=0)
+    locator.follow(first_step, sharp=True)
+    fix = locator.follow(translation(10, 0), sharp=True)
     np.testing.assert_allclose(transform(fix.frame_to_map, [0, 0]), origin)
 
 

@@ -6,11 +6,14 @@ import cv2
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros import Config, Frame, Status
+from stitch_inferencer_ros import Frame, Status
+from stitch_inferencer_ros.alignment.motion import MotionField
 from stitch_inferencer_ros.core.geometry import transform, translation
+from stitch_inferencer_ros.core.imaging import pixel_grid
+from stitch_inferencer_ros.panorama import stitcher
+from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.background import BackgroundWorker
-from stitch_inferencer_ros.panorama.live import LiveFrame
-from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
 from stitch_inferencer_ros.panorama.seam import seam_weights
 from stitch_inferencer_ros.phantom import Phantom, still, straight_pan
@@ -167,17 +170,35 @@ def test_the_seam_blends_known_pixels_and_copies_new_ones():
 
 
 @pytest.mark.parametrize("max_margin", [0, 0.25, 1])
-def test_the_second_thread_changes_no_result(max_margin):
-    config = Config(roi={"max_margin": max_margin})
-    scope = Phantom((160, 120), path=lambda index: translation(0, 9 * index))
-    outcomes = []
-    for threaded in (False, True):
-        panorama, outcome = Panorama((160, 120), config.panorama, OpenCvPixels(), BackgroundWorker(threaded)), []
-        for index in range(24):
-            frame = scope.frame(index)
-            frame_to_map = np.linalg.inv(scope.frame_to_scene(0)) @ frame.frame_to_scene
-            panorama.follow(frame_to_map)
-            outcome += panorama.update(LiveFrame(frame.image, frame.tool_mask), frame_to_map, index / 30, config, True)
-            outcome.append(panorama.map_to_picture(500))
-        outcomes.append([*outcome, panorama.picture(500)])
+def test_the_second_thread_changes_no_result(max_margin, monkeypatch):
+    frames, outcomes = list(Phantom((160, 120), path=lambda index: translation(0, 9 * index)).frames(24)), []
+    for threaded in (True, False):
+        if not threaded:
+            monkeypatch.setattr(stitcher, "BackgroundWorker", lambda threaded: BackgroundWorker(threaded=False))
+        pipeline = pipeline_with({"roi.max_margin": max_margin})
+        results = [
+            (result.view.roi, result.view.age_s, result.tool_free, result.view.placement.frame_to_panorama)
+            for result in pipeline.stream(frames)
+        ]
+        outcomes.append([*results, pipeline.panorama()])
     np.testing.assert_equal(*outcomes)
+
+
+@pytest.mark.parametrize(("frames", "known"), [(20, True), (60, False)])
+def test_tissue_that_is_stretched_too_far_unseen_becomes_unknown(frames, known):
+    memory = Memory(Anchor(SIZE, 1, scroll=True), OpenCvPixels(), follow_tissue=True, match_light=False)
+    memory.store(phantom(still).frame(0).image, ~NO_TOOLS, np.eye(3), memory.footprint(~NO_TOOLS, np.eye(3)), 0, 0.0)
+    points, everywhere = pixel_grid(SIZE), np.ones(SIZE[::-1], np.float32)
+    origins = ((points - (160, 120)) * (0.98, 1) + (160, 120)).astype(np.float32)
+    for _ in range(frames):
+        memory.move_with(MotionField(points, origins, everywhere, everywhere > 0, SIZE), np.eye(3), np.eye(3))
+    assert memory.is_known(np.eye(3), SIZE)[120, 160] == memory.render(np.eye(3), SIZE)[120, 160].any() == known
+
+
+def test_the_panorama_of_a_still_scope_does_not_grow_as_tissue_slides_out_of_view():
+    x, y = np.meshgrid(np.arange(SIZE[0], dtype=np.float32), np.arange(SIZE[1], dtype=np.float32))
+    tissue, pipeline = phantom(still, scope_radius=1).frame(0).image, pipeline_with({"mask.border": "none"})
+    for index in range(30):
+        slide = index * np.exp(-(((x - 320) / 70) ** 2) - ((y - 120) / 60) ** 2)
+        pipeline.process(Frame(cv2.remap(tissue, x - slide, y, cv2.INTER_LINEAR), tool_mask=NO_TOOLS))
+    assert SIZE[0] - 12 <= pipeline.panorama().shape[1] <= SIZE[0] + 4

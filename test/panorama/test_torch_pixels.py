@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 
 pytest.importorskip("torch")
 
+from stitch_inferencer_ros.alignment.locator import Fix
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import TISSUE, TOOL
+from stitch_inferencer_ros.core.imaging import eroded
+from stitch_inferencer_ros.panorama.atlas import NO_EVIDENCE
 from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
@@ -118,9 +121,12 @@ def test_a_whole_panorama_with_reanchoring(pixels, preset):
             frame_to_map = np.linalg.inv(frames[0].frame_to_scene) @ frame.frame_to_scene
             reanchored |= panorama.follow(frame_to_map)
             live = LiveFrame(frame.image, np.where(frame.tool_mask, TOOL, TISSUE).astype(np.uint8))
-            rendering = panorama.update(live, frame_to_map, index / 5, config, store=True)
+            tissue = eroded(live.tissue, 2) if config.panorama.margin_px else live.tissue
+            panorama.relight(live, tissue, frame_to_map, stored=True)
+            rendering = panorama.render(live, frame_to_map, index / 5, config)
+            panorama.store(live, tissue, Fix(frame_to_map, NO_EVIDENCE), None, index / 5, config.panorama.seam_px)
         assert reanchored
-        results.append((panorama.picture(1000), rendering.roi, rendering.tool_free))
+        results.append((panorama.snapshot(1000).image, rendering.roi, rendering.tool_free))
     for picture, expected in zip(*results, strict=True):
         assert expected.any(axis=2).sum() > 160 * 120 / 2
         assert (cv2.absdiff(picture, expected) <= 4).mean() > 0.99

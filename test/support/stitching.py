@@ -44,3 +44,9 @@ def drift_px(result, scope, index):
 
 def psnr(shown, truth):
     return 10 * np.log10(255**2 / max(np.mean((shown.astype(float) - truth) ** 2), 1e-6))
+
+
+def away_and_back():
+    """A scope and its frames. After four it jumps to tissue that it has not seen, then pans part of the way back."""
+    scope = phantom(lambda index: translation(0 if index < 4 else max(min(330, 330 - 15 * (index - 12)), 120), 0))
+    return scope, [unstamped(scope.frame(index)) for index in range(32)]

@@ -12,8 +12,10 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.io.frame_pairs import Pair
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.points import read_points
+from stitch_inferencer_ros.io.runs.layout import MAP
 from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import StereoSource, open_stereo_source
+from stitch_inferencer_ros.panorama.saved_maps import check_saved_maps
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.stereo.calibration import read_calibration, rectified_eyes, rig_from_camera_info
 from stitch_inferencer_ros.stereo.rig import Rig
@@ -36,6 +38,7 @@ class Job:
     saves: frozenset[str]
     overwrite: bool
     right_config: Config
+    map: Path | None = None
 
 
 class Eye(NamedTuple):
@@ -57,6 +60,10 @@ def set_up(job: Job) -> Setup:
     """Opens and checks everything that the job names. Nothing is written."""
     boxes = read_points(job.points) if job.points else []
     setup = _stereo(job, boxes) if job.right or job.stack else _mono(job, boxes)
+    if MAP in job.saves:
+        check_saved_maps(job.config)
+    if job.map:
+        setup.eyes[0].pipeline.load_map(job.map)
     for box in boxes:
         setup.eyes[0].pipeline.add_target(*box)
     return setup

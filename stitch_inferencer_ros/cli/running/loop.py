@@ -42,7 +42,7 @@ class Feed:
 
 def run_job(job: Job) -> int:
     """Returns the exit status."""
-    inputs = [job.recording, Path(job.right) if job.right else None, job.masks, job.points]
+    inputs = [job.recording, Path(job.right) if job.right else None, job.masks, job.points, job.map]
     check_out_folder(job.out, job.overwrite, job.saves, filter(None, inputs))
     limit_threads(job.config.runtime)
     setup = set_up(job)

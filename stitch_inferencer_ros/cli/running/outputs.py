@@ -1,5 +1,6 @@
 """Sends each result to the files that a job asked for."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -13,7 +14,7 @@ from stitch_inferencer_ros.core.allocation import retried
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.io.runs.folder import RunFolder
-from stitch_inferencer_ros.io.runs.layout import BAG, TARGETS_3D, clear_out_folder
+from stitch_inferencer_ros.io.runs.layout import BAG, MAP, MAP_FILE, TARGETS_3D, clear_out_folder
 from stitch_inferencer_ros.io.runs.rows import RowFile, targets_3d_row
 from stitch_inferencer_ros.stereo.triangulation import lost
 from stitch_inferencer_ros.stereo_pipeline import StereoResult
@@ -25,6 +26,8 @@ NAMESPACE = "/stitch"
 PANORAMA_PERIOD_S = 1.0
 _MAX_ERROR_LENGTH = 1000
 
+logger = logging.getLogger(__name__)
+
 
 class EyeOutputs:
     def __init__(self, job: Job, eye: Eye) -> None:
@@ -35,6 +38,7 @@ class EyeOutputs:
         self._namespace = f"{NAMESPACE}/{eye.name}".rstrip("/")
         self._last: Result | None = None
         self._panorama_time_s = -math.inf
+        eye.pipeline.on_leaving_a_map(self.folder.write_epoch_panorama)
 
     def add(self, result: Result, is_newest: bool, bag: "BagWriter | None") -> None:
         """With a tracker that answers late, the panorama is that of a newer frame than the result's."""
@@ -53,10 +57,20 @@ class EyeOutputs:
     def write_panorama(self, bag: "BagWriter | None") -> None:
         if self._last is None:
             return
-        panorama = self._eye.pipeline.panorama()
-        self.folder.write_panorama(np.zeros_like(self._last.frame.image) if panorama is None else panorama)
+        panorama = self._eye.pipeline.epoch_panorama()
+        self.folder.write_panorama(panorama.image if panorama else np.zeros_like(self._last.frame.image))
+        if panorama:
+            self.folder.write_epoch_panorama(panorama)
         if bag and self._last.view.placement.time_s > self._panorama_time_s:
             self._record_panorama(bag, self._last)
+
+    def write_map(self) -> None:
+        if self._last is None or MAP not in self._job.saves:
+            return
+        if self._eye.pipeline.has_map:
+            self._eye.pipeline.save_map(self.folder.path / MAP_FILE)
+        else:
+            logger.warning("no frame showed tissue, so there is no map to save")
 
     def _record_panorama(self, bag: "BagWriter", result: Result) -> None:
         if (panorama := self._eye.pipeline.panorama(reduced=True)) is not None:
@@ -71,6 +85,7 @@ class EyeOutputs:
             "stack": job.stack,
             "masks": job.masks,
             "points": job.points,
+            "map": job.map,
         }
         facts = {
             "package_version": __version__,
@@ -137,6 +152,7 @@ class Outputs:
         """The first error is the one to report: on a full disk, the others only follow from it."""
         files = [*(eye.folder for eye in self.eyes), self._rows_3d, self._bag]
         steps: list[Callable[[], None]] = [partial(eye.write_panorama, self._bag) for eye in self.eyes]
+        steps += [eye.write_map for eye in self.eyes[:1]]  # the left eye drives stereo
         closing_error = _attempt_all(steps + [file.close for file in files if file])
         cause = error or closing_error
         if isinstance(cause, Exception):

@@ -48,6 +48,8 @@ class BagWriter:
 
     def add(self, namespace: str, result: Result, overlay: Image) -> None:
         homography = self._homography(result)
+        if join := result.view.placement.join:
+            self._write(f"{namespace}/joins", self._messages.join(homography, join))
         self._write(f"{namespace}/homography", homography)
         self._write(f"{namespace}/targets", self._messages.targets(homography, result.targets))
         images = {

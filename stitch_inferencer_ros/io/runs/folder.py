@@ -1,20 +1,35 @@
 """Writes one eye's run folder."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Mapping
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Image, Mask
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, size_of
 from stitch_inferencer_ros.core.frames import PORT, TOOL
-from stitch_inferencer_ros.core.results import Result
+from stitch_inferencer_ros.core.geometry import resizing
+from stitch_inferencer_ros.core.results import EpochPanorama, Result
+from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.io.images import write_image
 from stitch_inferencer_ros.io.naming import naming
-from stitch_inferencer_ros.io.runs.layout import FORMAT_VERSION, FRAMES, IMAGE_KINDS, OVERLAY, PANORAMA, RUN, RUN_DRAFT
+from stitch_inferencer_ros.io.runs.files import whole_or_absent, write_floats
+from stitch_inferencer_ros.io.runs.layout import (
+    AGE,
+    FORMAT_VERSION,
+    FRAMES,
+    IMAGE_KINDS,
+    OVERLAY,
+    PANORAMA,
+    PANORAMAS,
+    RUN,
+    RUN_DRAFT,
+)
+from stitch_inferencer_ros.io.runs.panoramas import write_epoch_panorama
 from stitch_inferencer_ros.io.runs.rows import RowFile, frame_row
 from stitch_inferencer_ros.io.runs.summary import Summary
 from stitch_inferencer_ros.io.video import VideoWriter
@@ -29,8 +44,9 @@ class RunFolder:
         self.path = path
         self.summary = Summary()
         self._kinds = [kind for kind in IMAGE_KINDS if kind in saves]
+        self._with_ages = AGE in saves
         with naming(path):
-            for folder in (path, *(path / kind for kind in self._kinds)):
+            for folder in (path, *(path / kind for kind in (*IMAGE_KINDS, AGE) if kind in saves)):
                 folder.mkdir(parents=True, exist_ok=True)
         self._rows = RowFile(path / FRAMES)
         self._overlay = VideoWriter(path / OVERLAY, frame_rate_hz, pixel_aspect)
@@ -39,20 +55,25 @@ class RunFolder:
         """The row comes last, so a frame that has a row has all its files."""
         for kind in self._kinds:
             if (image := _image_of(kind, result)) is not None:
-                with _whole_or_absent(self.path / kind / f"{result.view.placement.sequence:06d}.png") as file:
+                with whole_or_absent(self.path / kind / f"{result.view.placement.sequence:06d}.png") as file:
                     write_image(file, image)
+        if self._with_ages:
+            write_floats(self.path / AGE / f"{result.view.placement.sequence:06d}.tiff", _age_in_frame(result.view))
         self._overlay.write(overlay)
         self._rows.write(frame_row(result))
         self.summary.add(result)
 
     def write_panorama(self, panorama: Image) -> None:
-        with _whole_or_absent(self.path / PANORAMA) as file:
+        with whole_or_absent(self.path / PANORAMA) as file:
             write_image(file, panorama)
+
+    def write_epoch_panorama(self, panorama: EpochPanorama) -> None:
+        write_epoch_panorama(self.path / PANORAMAS, panorama, self._with_ages)
 
     def describe(self, facts: Mapping[str, Any]) -> None:
         """Writes run.json, in one step, so that a reader never finds half of it."""
         description = {"format_version": FORMAT_VERSION, **facts, "summary": self.summary.as_json()}
-        with naming(self.path / RUN), _whole_or_absent(self.path / RUN_DRAFT) as draft:
+        with naming(self.path / RUN), whole_or_absent(self.path / RUN_DRAFT) as draft:
             draft.touch()
             with draft.open("r+b") as file:  # in place, to use the blocks that `reserve_description` took
                 file.write((json.dumps(description, indent=2) + "\n").encode())
@@ -69,13 +90,13 @@ class RunFolder:
             self._overlay.close()
 
 
-@contextmanager
-def _whole_or_absent(file: Path) -> Iterator[Path]:
-    try:
-        yield file
-    except BaseException:
-        file.unlink(missing_ok=True)
-        raise
+def _age_in_frame(view: View) -> Array:
+    """For each pixel of the tool-free frame: 0 if it is live, or else how long ago it was seen."""
+    frame_to_ages = resizing(size_of(view.roi), size_of(view.age_s)) @ view.frame_to_roi
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_NEAREST
+    return cv2.warpPerspective(
+        view.age_s, frame_to_ages, size_of(view.mask), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def _image_of(kind: str, result: Result) -> Image | Mask | None:

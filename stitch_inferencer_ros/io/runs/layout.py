@@ -14,7 +14,8 @@ RUN, FRAMES, PANORAMA, OVERLAY = "run.json", "frames.jsonl", "panorama.png", "ov
 RUN_DRAFT = f".{RUN}"
 TARGETS_3D, BAG = "targets_3d.jsonl", "bag"
 IMAGE_KINDS = ("tool_free", "tool_masks", "roi", "labels", "frames")
-SAVE_KINDS = (*IMAGE_KINDS, BAG)
+AGE, MAP, MAP_FILE, PANORAMAS = "age", "map", "map.npz", "panoramas"
+SAVE_KINDS = (*IMAGE_KINDS, AGE, MAP, BAG)
 _EYE_FOLDERS = ("left", "right", "")
 
 
@@ -41,7 +42,9 @@ def clear_out_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for file in _written_by_a_run(folder):
             file.unlink()
-        for subfolder in (folder / eye / kind for eye in _EYE_FOLDERS for kind in (*SAVE_KINDS, "")):
+        for subfolder in (
+            folder / eye / kind for eye in _EYE_FOLDERS for kind in (*IMAGE_KINDS, AGE, BAG, PANORAMAS, "")
+        ):
             with suppress(OSError):  # it is not empty, or not there
                 if subfolder != folder:
                     subfolder.rmdir()
@@ -66,6 +69,9 @@ def _saved_kinds(description: Path) -> list[str]:
 def _files(folder: Path, kinds: Collection[str]) -> list[Path]:
     """The existing files whose names a run that saves these kinds would use."""
     patterns = [RUN, RUN_DRAFT, FRAMES, PANORAMA, OVERLAY, TARGETS_3D]
-    patterns += [f"{kind}/{'[0-9]' * digits}.png" for kind in IMAGE_KINDS if kind in kinds for digits in (6, 7)]
+    numbered = [(PANORAMAS, suffix) for suffix in ("png", "json", "tiff")]
+    numbered += [(kind, "tiff" if kind == AGE else "png") for kind in (*IMAGE_KINDS, AGE) if kind in kinds]
+    patterns += [f"{name}/{'[0-9]' * digits}.{suffix}" for name, suffix in numbered for digits in (6, 7)]
+    patterns += [MAP_FILE] if MAP in kinds else []
     patterns += [f"{BAG}/*.mcap", f"{BAG}/metadata.yaml"] if BAG in kinds else []
     return [file for pattern in patterns for file in sorted(folder.glob(pattern))]

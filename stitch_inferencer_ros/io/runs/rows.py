@@ -38,8 +38,8 @@ class RowFile:
 
 
 def frame_row(result: Result) -> Row:
-    placement = result.view.placement
-    return {
+    placement, join = result.view.placement, result.view.placement.join
+    row = {
         "index": placement.sequence,
         "name": result.frame.name,
         "stamp_ns": result.frame.stamp_ns,
@@ -50,6 +50,9 @@ def frame_row(result: Result) -> Row:
         "latency_ms": round(result.latency_ms, 3),
         "targets": [_target_row(target) for target in result.targets],
     }
+    if join:
+        row["join"] = {"epoch": join.epoch, "into_epoch": join.into_epoch, "map_to_map": _numbers(join.map_to_map.flat)}
+    return row
 
 
 def targets_3d_row(left: Result, right: Result | None, frame_id: str, targets: Iterable[Target3D]) -> Row:

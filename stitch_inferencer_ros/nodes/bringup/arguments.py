@@ -19,6 +19,7 @@ _COMMON = {
     "preset": Argument("`default` or `paper`.", setting="preset"),
     "model": Argument("The segmenter.", setting="segmentation.model"),
     "tracker": Argument("The tracker.", setting="tracking.tracker"),
+    "map": Argument("A saved map to start from, with its targets.", setting="node.map"),
     "device": Argument("`auto`, `cpu` or `cuda`.", setting="runtime.device"),
     "stitch": Argument("`false` gives the segmenter and the tracker raw frames.", setting="stitch"),
     "autostart": Argument("`false` leaves the nodes to a lifecycle supervisor.", setting="node.autostart"),

@@ -97,7 +97,7 @@ def _eye(namespace: str, image: str, masks: str, eye: str = "", part: str = "") 
     if eye:
         settings["tracking.fixed_box_size"] = "true"
     if eye == "right":  # its targets are matches of the left eye's
-        settings["node.clicks"] = "false"
+        settings |= {"node.clicks": "false", "node.map": ""}
     return [
         NodeSpec("mask_node", namespace, camera, settings),
         NodeSpec("stitch_node", namespace, settings=settings),

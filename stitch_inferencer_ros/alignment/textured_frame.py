@@ -1,0 +1,77 @@
+"""A frame as the flow aligner compares it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
+from stitch_inferencer_ros.core.geometry import resizing, transform
+from stitch_inferencer_ros.core.imaging import detail_share, eroded, reduced, reduced_mask, texture, where_nonzero
+
+
+@dataclass(frozen=True, eq=False)
+class TexturedFrame:
+    """Each derived form is made once, and only if something asks for it."""
+
+    grey: Array  # h x w, uint8, at the working size
+    tissue: Mask
+    frame_size: Size
+    flow_side_px: int  # the longer side at which its motion is measured
+
+    @classmethod
+    def of(cls, image: Image, tissue: Mask, frame_size: Size, working_side_px: int) -> "TexturedFrame":
+        """`image` and `tissue` show the whole frame, at any size."""
+        grey = reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), working_side_px)
+        return cls(grey, reduced_mask(tissue, working_side_px), frame_size, working_side_px // 2)
+
+    def filled_in(self, tool_free: Image, live_tissue: Mask) -> "TexturedFrame":
+        """With remembered tissue where it showed none. Flow to that corrects the memory as tissue comes into view."""
+        side_px = max(self.grey.shape)
+        grey = reduced(cv2.cvtColor(tool_free, cv2.COLOR_RGB2GRAY), side_px)
+        remembered = eroded(where_nonzero(grey), 1) & ~reduced_mask(live_tissue, side_px)
+        return replace(self, grey=grey, tissue=self.tissue | remembered)
+
+    @cached_property
+    def smooth(self) -> Array:
+        """Sampling this at half its size aliases nothing."""
+        return cv2.GaussianBlur(self.grey, (3, 3), 0)
+
+    @cached_property
+    def inside(self) -> Mask:
+        """Where `smooth` holds tissue alone."""
+        return eroded(self.tissue, 1)
+
+    @cached_property
+    def coarse(self) -> "TexturedFrame":
+        """For large or blurred moves, and for tissue whose finest detail is noise or the pattern of a fibre scope."""
+        side_px = max(self.grey.shape) // 2
+        grey = reduced(self.smooth, side_px)
+        return TexturedFrame(grey, reduced_mask(self.tissue, side_px), self.frame_size, self.flow_side_px // 2)
+
+    @cached_property
+    def detail(self) -> float:
+        """How much structure the tissue shows, as a share of its brightness, at a scale that leaves out noise."""
+        return detail_share(self.coarse.coarse.grey, self.coarse.coarse.tissue)
+
+    @cached_property
+    def frame_to_working(self) -> Matrix:
+        return resizing(self.frame_size, size_of(self.grey))
+
+    @cached_property
+    def sift_features(self) -> tuple[Points, Array | None]:
+        """SIFT positions in frame pixels and their descriptors. Slow, so only a search asks for them."""
+        tissue = reduced_mask(self.inside, self.flow_side_px)
+        small, clear = texture(reduced(self.smooth, self.flow_side_px), tissue, 9), eroded(tissue, 2)
+        keypoints, descriptors = cv2.SIFT.create(400, contrastThreshold=0.02).detectAndCompute(small, clear)
+        points = np.reshape([keypoint.pt for keypoint in keypoints], (-1, 2))
+        return transform(resizing(size_of(small), self.frame_size), points), descriptors
+
+    def seen_from(self, image_to_frame: Matrix, size: Size) -> tuple[Array, Mask]:
+        """Its grey, and where that is tissue, in the pixels of another image."""
+        matrix, inverse = self.frame_to_working @ image_to_frame, cv2.WARP_INVERSE_MAP
+        return (
+            cv2.warpPerspective(self.smooth, matrix, size, flags=inverse | cv2.INTER_LINEAR),
+            cv2.warpPerspective(self.inside, matrix, size, flags=inverse | cv2.INTER_NEAREST),
+        )

@@ -1,0 +1,55 @@
+"""The named arrays of a saved map, checked as they are read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from stitch_inferencer_ros.core.arrays import Array, Matrix
+from stitch_inferencer_ros.core.errors import InputError
+
+Arrays: TypeAlias = dict[str, Array]
+
+
+def under(folder: str, arrays: Mapping[str, Array]) -> Arrays:
+    return {f"{folder}/{name}": array for name, array in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Saved:
+    file: str  # for error messages
+    arrays: Mapping[str, Array]
+    age_s: float = 0.0  # since the file was written, by the wall clock
+    folder: str = ""
+
+    def __contains__(self, name: str) -> bool:
+        return self.folder + name in self.arrays
+
+    def part(self, folder: str) -> "Saved":
+        return Saved(self.file, self.arrays, self.age_s, f"{self.folder}{folder}/")
+
+    def array(self, name: str, dtype: DTypeLike, *shape: int | None) -> Array:
+        """None stands for an axis of any length."""
+        array = self.arrays.get(self.folder + name)
+        if array is None or array.dtype != dtype or array.ndim != len(shape) or not np.isfinite(array).all():
+            raise self.corrupt(name)
+        if any(wanted not in (None, length) for wanted, length in zip(shape, array.shape, strict=True)):
+            raise self.corrupt(name)
+        return array
+
+    def integer(self, name: str) -> int:
+        return int(self.array(name, np.int64))
+
+    def number(self, name: str) -> float:
+        return float(self.array(name, np.float64))
+
+    def matrix(self, name: str) -> Matrix:
+        matrix = self.array(name, np.float64, 3, 3)
+        if not 0 < abs(np.linalg.det(matrix)) < np.inf:
+            raise self.corrupt(name)
+        return matrix
+
+    def corrupt(self, name: str) -> InputError:
+        return InputError(f"{self.file}: the map is corrupt: its {self.folder}{name} is missing or wrong")

@@ -1,0 +1,83 @@
+"""One map as plain arrays, and back."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stitch_inferencer_ros.alignment.aligner import Aligner
+from stitch_inferencer_ros.alignment.keyframes import Keyframe
+from stitch_inferencer_ros.alignment.locator import Locator
+from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.arrays import Size, size_of
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import MAX_PIXELS
+from stitch_inferencer_ros.core.saved import Arrays, Saved, under
+from stitch_inferencer_ros.panorama.ages import reduced_size
+from stitch_inferencer_ros.panorama.atlas import Map
+from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.panorama.snapshot import Snapshot
+
+
+def check_saved_maps(config: Config) -> None:
+    """Refuse settings under which a saved map could never be recognised."""
+    if not (config.stitch and config.align.aligner == "flow" and config.align.max_keyframes):
+        raise InputError("saved maps need stitching, with align.aligner=flow and align.max_keyframes above 0")
+
+
+def arrays_of(known: Map) -> Arrays:
+    locator = known.locator
+    arrays = {
+        "frame_size": np.array(known.frame_size),
+        "frames_followed": np.array(locator.frames_followed),
+        "keyframe_count": np.array(len(locator.keyframes)),
+        "centre_to_map": known.panorama.sheet.centre_to_map,
+    }
+    keyframes = {f"keyframes/{index}": keyframe for index, keyframe in enumerate(locator.keyframes)}
+    for name, keyframe in (keyframes | {"latest": locator.latest}).items():
+        frame = keyframe.features
+        arrays |= under(name, {"grey": frame.grey, "tissue": frame.tissue, "frame_to_map": keyframe.frame_to_map})
+    if snapshot := known.panorama.snapshot():
+        arrays |= under("memory", snapshot._asdict())
+    return arrays
+
+
+def map_from(
+    saved: Saved, epoch: int, aligner: Aligner[TexturedFrame], new_panorama: Callable[[Size], Panorama], config: Config
+) -> Map:
+    width, height = size = tuple(saved.array("frame_size", np.int64, 2).tolist())
+    if min(size) <= 0 or width * height > MAX_PIXELS:
+        raise saved.corrupt("frame_size")
+    names = (f"keyframes/{index}" for index in range(saved.integer("keyframe_count")))
+    keyframes = [_keyframe_from(saved.part(name), size, config) for name in names]
+    if not keyframes:
+        raise saved.corrupt("keyframe_count")
+    locator = Locator(aligner, keyframes[0], size, config.align.max_keyframes)
+    locator.frames_followed = saved.integer("frames_followed")
+    for keyframe in keyframes[1:]:
+        locator.keyframes.add(keyframe.features, keyframe.frame_to_map, locator.frames_followed)
+    locator.latest = _keyframe_from(saved.part("latest"), size, config)
+
+    panorama = new_panorama(size)
+    for anchor in (panorama.sheet, panorama.canvas):
+        anchor.centre_on(saved.matrix("centre_to_map"))
+    if "memory/image" in saved:
+        panorama.absorb(_snapshot_from(saved.part("memory")), np.eye(3))
+    return Map(epoch, size, locator, panorama)
+
+
+def _keyframe_from(saved: Saved, frame_size: Size, config: Config) -> Keyframe:
+    grey = saved.array("grey", np.uint8, None, None)
+    if not grey.size:
+        raise saved.corrupt("grey")
+    tissue = saved.array("tissue", np.uint8, *grey.shape)
+    frame = TexturedFrame(grey, tissue, frame_size, config.align.working_side_px // 2)
+    return Keyframe(frame, saved.matrix("frame_to_map"))
+
+
+def _snapshot_from(saved: Saved) -> Snapshot:
+    image = saved.array("image", np.uint8, None, None, 3)
+    if not image.size:
+        raise saved.corrupt("image")
+    seen_s = saved.array("seen_s", np.float64, *reduced_size(size_of(image))[::-1])
+    return Snapshot(image, seen_s, saved.matrix("map_to_image"))

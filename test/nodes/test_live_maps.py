@@ -1,0 +1,55 @@
+"""Joined and saved maps, across processes."""
+
+import numpy as np
+
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.msg import Homography, Join, Target, Targets
+from stitch_inferencer_ros.srv import SaveMap
+from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph
+from support.stitching import away_and_back
+
+
+def positions(targets):
+    return [(target.x, target.y) for target in targets.targets]
+
+
+def test_targets_are_carried_through_a_join_and_into_a_new_graph(tmp_path):
+    scope, frames = away_and_back()
+    frames = [Frame(frame.image) for frame in frames]
+    with MonoGraph({"node.panorama_folder": tmp_path, **NO_NETWORKS, **PATIENT}) as graph:
+        joins = graph.listen("joins", Join)
+        graph.connect().show_until_through(frames[0])
+        graph.add_target(170, 100)
+        for frame in frames[1:13]:
+            graph.show(frame)
+        graph.add_target(60, 120)
+        for frame in frames[13:29]:
+            graph.show(frame)
+        assert (joins.number(0).epoch, joins[0].into_epoch) == (1, 0)
+        assert graph.call("save_map", SaveMap, name="case 1").path == str(tmp_path / "case 1.npz")
+        assert not graph.call("save_map", SaveMap, name="../beside").success
+        unbroken = [positions(graph.show(frame)[1]) for frame in frames[29:]]
+    true = [scope.track([(170, 100)], 31)[0], scope.track([(60, 120)], 31, start=12)[0]]
+    np.testing.assert_allclose(unbroken[-1], true, atol=1.5)
+
+    (tmp_path / "rest").mkdir()
+    for index, frame in enumerate(frames[29:]):
+        write_image(tmp_path / "rest" / f"{index}.png", frame.image)
+    arguments = {"input": tmp_path / "rest", "map": tmp_path / "case 1.npz", "lock_step": "true"}
+    with Graph("replay", arguments | {"wait_for": "homography,targets"} | NO_NETWORKS) as graph:
+        placed, tracked = graph.listen("homography", Homography), graph.listen("targets", Targets)
+        graph.wait_for_the_end()
+        assert (placed.number(0).status, placed[0].epoch) == (Homography.RELOCALISED, 0)
+        assert [(target.id, target.state) for target in tracked.number(2).targets] == [
+            (1, Target.VISIBLE),
+            (2, Target.VISIBLE),
+        ]
+    np.testing.assert_allclose([positions(targets) for targets in tracked], unbroken, atol=0.5)
+
+
+def test_a_corrupt_map_ends_the_launch_with_its_name(tmp_path):
+    (tmp_path / "cut.npz").write_bytes(b"PK")
+    with Graph("mono", {"map": tmp_path / "cut.npz", "one_process": "true", **NO_NETWORKS}, exit_status=2) as graph:
+        graph.wait_for_the_end()
+        assert "cut.npz: it is not a saved map" in graph.log

@@ -1,0 +1,78 @@
+"""What a wrong mask must not leave in the memory."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from stitch_inferencer_ros.phantom import still, straight_pan
+from support.stitching import NO_TOOLS, phantom, pipeline_with, psnr, unstamped
+
+GREEN, WHITE = (40, 200, 60), (255, 255, 255)
+BOTH_WAYS = pytest.mark.parametrize("doubt", [True, False])
+
+
+def painted(frame, where, colour=GREEN):
+    frame.image[where] = colour
+    return frame
+
+
+def green_pixels(image):
+    return np.count_nonzero(image[..., 1] > 1.5 * image[..., 0] + 20)
+
+
+@BOTH_WAYS
+def test_tools_that_the_mask_drops_for_a_moment_do_not_come_back_as_tissue(doubt):
+    scope, pipeline = phantom(tools=True), pipeline_with({"panorama.doubt_mask": doubt})
+    for index in range(41):
+        frame = unstamped(scope.frame(index))
+        result = pipeline.process(replace(frame, tool_mask=NO_TOOLS) if 37 <= index < 40 else frame)
+    filled = (frame.tool_mask > 0) & result.tool_free.any(axis=2)
+    assert filled.sum() > 1000
+    assert (psnr(result.tool_free[filled], scope.frame(40).clean[filled]) > 29) == doubt
+
+
+@BOTH_WAYS
+def test_a_thing_that_is_never_masked_and_moves_against_the_tissue_is_not_stored(doubt):
+    scope, pipeline = phantom(still), pipeline_with({"panorama.doubt_mask": doubt})
+    pipeline.process(unstamped(scope.frame(0)))
+    for index in range(1, 20):
+        pipeline.process(painted(unstamped(scope.frame(index)), np.s_[90:130, 50 + 8 * index : 80 + 8 * index]))
+    assert (green_pixels(pipeline.panorama()) == 0) == doubt
+
+
+def test_something_new_that_moves_with_the_tissue_is_stored_in_the_end():
+    scope, pipeline = phantom(straight_pan(2)), pipeline_with()
+    pipeline.process(unstamped(scope.frame(0)))
+    for index in range(1, 20):
+        pipeline.process(painted(unstamped(scope.frame(index)), np.s_[90:130, 180 - 2 * index : 220 - 2 * index]))
+    assert green_pixels(pipeline.panorama()) > 0.7 * 40 * 40
+
+
+@BOTH_WAYS
+def test_a_mark_on_the_screen_is_not_stored_even_after_the_scope_has_stopped(doubt):
+    scope = phantom(lambda index: straight_pan(4)(min(index, 15)))
+    pipeline = pipeline_with({"panorama.doubt_mask": doubt})
+    for index in range(35):
+        pipeline.process(painted(unstamped(scope.frame(index)), np.s_[60:76, 150:166]))
+    assert (green_pixels(pipeline.panorama()) == 0) == doubt
+
+
+@BOTH_WAYS
+def test_a_ghost_is_forgotten_once_the_mask_finds_the_tool(doubt):
+    scope, pipeline = phantom(still), pipeline_with({"panorama.doubt_mask": doubt})
+    tool = np.s_[100:140, 120:200]
+    for index in range(14):
+        result = pipeline.process(painted(unstamped(scope.frame(index), tool if index else None), tool))
+    assert (green_pixels(result.tool_free) == 0) == doubt
+
+
+@BOTH_WAYS
+def test_highlights_are_shown_but_not_remembered(doubt):
+    scope, pipeline = phantom(straight_pan(1)), pipeline_with({"panorama.doubt_mask": doubt})
+    for index in range(12):
+        result = pipeline.process(painted(unstamped(scope.frame(index)), np.s_[100:104, 150:154], WHITE))
+    assert (result.tool_free[101, 151] == WHITE).all()
+    shown = cv2.warpPerspective(pipeline.panorama(), np.linalg.inv(result.view.placement.frame_to_panorama), (320, 240))
+    assert (psnr(shown[95:110, 135:160], scope.frame(11).clean[95:110, 135:160]) > 30) == doubt
