@@ -41,6 +41,8 @@ class Bookmark(NamedTuple):
     plane_to_map: Matrix
     box: Box  # in that plane
     templates: dict[str, Array]
+    probation: int = 0  # frames until a candidate template is adopted
+    carried_from: Box | None = None  # where it was last recognised, if it has moved on since
 
 
 class MapTracker(Protocol):

@@ -47,7 +47,9 @@ def _arrays_of(record: Record) -> Arrays:
     arrays = {"box": np.array(record.box, float), "seen_s": np.array(record.seen_s), "epoch": np.array(record.epoch)}
     if (bookmark := record.bookmark) and np.isfinite(bookmark.box).all():
         arrays |= {"plane_to_map": bookmark.plane_to_map, "box_in_plane": np.array(bookmark.box, float)}
-        arrays |= under("templates", bookmark.templates)
+        arrays |= {"probation": np.array(bookmark.probation)} | under("templates", bookmark.templates)
+        if bookmark.carried_from:
+            arrays["carried_from"] = np.array(bookmark.carried_from, float)
     return arrays
 
 
@@ -56,7 +58,9 @@ def _record_from(saved: Saved) -> Record:
     if "plane_to_map" in saved:
         part = saved.part("templates")
         templates = {name: part.array(name, np.uint8, *TEMPLATE_SHAPE) for name in TEMPLATE_NAMES if name in part}
-        record.bookmark = Bookmark(saved.matrix("plane_to_map"), _box(saved, "box_in_plane"), templates)
+        plane_to_map, box = saved.matrix("plane_to_map"), _box(saved, "box_in_plane")
+        carried_from = _box(saved, "carried_from") if "carried_from" in saved else None
+        record.bookmark = Bookmark(plane_to_map, box, templates, saved.integer("probation"), carried_from)
     return record
 
 

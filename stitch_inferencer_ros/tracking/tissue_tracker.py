@@ -23,7 +23,7 @@ _PATCH_RADIUS = _TEMPLATE_RADIUS + _SEARCH_RADIUS
 _PATCH_SIDE = 2 * _PATCH_RADIUS + 1
 _MIDDLE = (slice(_SEARCH_RADIUS, -_SEARCH_RADIUS),) * 2
 
-TEMPLATE_NAMES = ("first", "recent")
+TEMPLATE_NAMES = ("first", "recent", "candidate", "previous")
 TEMPLATE_SHAPE = (2 * _TEMPLATE_RADIUS + 1,) * 2
 
 _PROBATION_FRAMES = 8
@@ -84,11 +84,11 @@ class TissueTracker:
     def bookmark(self, target_id: int) -> Bookmark:
         track = self._tracks[target_id]
         templates = {name: template for name in TEMPLATE_NAMES if (template := getattr(track, name)) is not None}
-        return Bookmark(track.plane_to_map, track.box, templates)
+        return Bookmark(track.plane_to_map, track.box, templates, track.probation, track.carried_from)
 
     def resume(self, target_id: int, bookmark: Bookmark, scene: Scene) -> None:
-        first, recent = map(bookmark.templates.get, TEMPLATE_NAMES)
-        self._tracks[target_id] = _Track(bookmark.plane_to_map, bookmark.box, first, recent)
+        plane_to_map, box, templates, probation, carried_from = bookmark
+        self._tracks[target_id] = _Track(plane_to_map, box, probation=probation, carried_from=carried_from, **templates)
 
     def update(self, scene: Scene) -> list[Observations]:
         if not self._tracks:
