@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Matrix, size_of
-from stitch_inferencer_ros.core.geometry import resizing, translation
+from stitch_inferencer_ros.core.geometry import resizing, transform, translation
 from stitch_inferencer_ros.core.imaging import NEUTRAL, eroded, reduced, texture
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.tracking.map_tracker import Bookmark, Observation, Observations, Scene, moved_box
+from stitch_inferencer_ros.tracking.tissue_motion import TissueMotion
 
 # Lengths are in patch pixels, of which a frame's longer side has this many.
 _FRAME_SIDE = 427
@@ -44,6 +45,13 @@ class _Match(NamedTuple):
     score: float
 
 
+class _Picture(NamedTuple):
+    """The ROI, at about the patches' scale."""
+
+    grey: Array
+    map_to_grey: Matrix
+
+
 @dataclass
 class _Track:
     """A target in a plane of its own, fixed to the map, so that the scope's roll and zoom never change its template."""
@@ -69,17 +77,23 @@ class TissueTracker:
 
     def __init__(self) -> None:
         self._tracks: dict[int, _Track] = {}
+        self._motion = TissueMotion()
 
     def add(self, target_id: int, box: Box, scene: Scene) -> None:
         step_px = max(_step_px(scene), min(box.width, box.height) / (2 * _TEMPLATE_RADIUS))
         plane_to_frame = translation(box.x, box.y) @ np.diag([step_px, step_px, 1])
         plane_to_map = scene.frame_to_map @ plane_to_frame
         track = _Track(plane_to_map, Box(0, 0, box.width / step_px, box.height / step_px))
-        _follow(track, _patches(scene, [plane_to_map])[0])
+        picture = _picture(scene)
+        _follow(track, _patches(picture, [plane_to_map])[0], track.box)
+        if not self._tracks:
+            self._motion.carry(np.empty((0, 2)), scene, *picture)
         self._tracks[target_id] = track
 
     def remove(self, target_id: int) -> None:
         del self._tracks[target_id]
+        if not self._tracks:  # the next target may be on another map
+            self._motion = TissueMotion()
 
     def bookmark(self, target_id: int) -> Bookmark:
         track = self._tracks[target_id]
@@ -93,35 +107,48 @@ class TissueTracker:
     def update(self, scene: Scene) -> list[Observations]:
         if not self._tracks:
             return [Observations(scene.view, {})]
-        tracks = self._tracks.values()
-        _return_carried(tracks, scene)
-        patches = _patches(scene, [track.patch_to_map(track.box) for track in tracks])
+        tracks, picture = self._tracks.values(), _picture(scene)
+        before = [track.box for track in tracks]
+        self._move_with_tissue(scene, picture)
+        _return_carried(tracks, picture)
+        patches = _patches(picture, [track.patch_to_map(track.box) for track in tracks])
         map_to_frame, observations = scene.map_to_frame, {}
-        for (target_id, track), patch in zip(self._tracks.items(), patches, strict=True):
-            recognised = _follow(track, patch)
+        for (target_id, track), patch, box in zip(self._tracks.items(), patches, before, strict=True):
+            recognised = _follow(track, patch, box)
             observations[target_id] = Observation(moved_box(map_to_frame @ track.plane_to_map, track.box), recognised)
         return [Observations(scene.view, observations)]
 
     def flush(self) -> list[Observations]:
         return []
 
+    def _move_with_tissue(self, scene: Scene, picture: _Picture) -> None:
+        """A heart beats further in one frame than a template is looked for."""
+        tracks = self._tracks.values()
+        on_map = np.array([transform(track.plane_to_map, np.array(track.box[:2], float)) for track in tracks])
+        for track, point in zip(tracks, self._motion.carry(on_map, scene, *picture), strict=True):
+            x, y = transform(np.linalg.inv(track.plane_to_map), point).tolist()
+            track.box = track.box._replace(x=x, y=y)
 
-def _return_carried(tracks: Iterable[_Track], scene: Scene) -> None:
+
+def _return_carried(tracks: Iterable[_Track], picture: _Picture) -> None:
     """What carried a target off may have been a tool, so keep looking where it was."""
     carried = [(track, track.carried_from) for track in tracks if track.carried_from]
     if not carried:
         return
-    patches = _patches(scene, [track.patch_to_map(box) for track, box in carried])
+    patches = _patches(picture, [track.patch_to_map(box) for track, box in carried])
     for (track, box), patch in zip(carried, patches, strict=True):
         if _match(track.recent, patch, _SEARCH_RADIUS, _SURE):
             track.box = box
 
 
-def _follow(track: _Track, patch: Array) -> bool:
-    """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised."""
+def _follow(track: _Track, patch: Array, before: Box) -> bool:
+    """Move the track to where the patch, which is centred on it, shows it. Returns whether it was recognised.
+
+    `before` is where it was in the previous frame.
+    """
     enough_known = _known_share(patch[_MIDDLE]) >= _ENOUGH_KNOWN
     if track.first is None:
-        # Where nothing is known yet, or the tissue has no texture, it stays put on the map until there is a template.
+        # Where nothing is known yet, or the tissue has no texture, only the flow moves it until there is a template.
         track.first = track.recent = patch[_MIDDLE] if enough_known else None
         return True
     recognised = _recognise(track, patch) if enough_known else None
@@ -129,7 +156,7 @@ def _follow(track: _Track, patch: Array) -> bool:
     step_x, step_y, score = match or (0, 0, 0)
     template = cv2.getRectSubPix(patch, size_of(track.first), (step_x + _PATCH_RADIUS, step_y + _PATCH_RADIUS))
     track.previous = template if _known_share(template) >= _MOSTLY_KNOWN else None
-    track.carried_from = None if recognised else track.carried_from or (track.box if match else None)
+    track.carried_from = None if recognised else track.carried_from or before
     track.box = Box(track.box.x + step_x, track.box.y + step_y, track.box.width, track.box.height)
 
     if not recognised:
@@ -185,12 +212,16 @@ def _peak(scores: Array) -> tuple[float, float]:
     return min(max(x, -1), 1), min(max(y, -1), 1)
 
 
-def _patches(scene: Scene, planes_to_map: list[Matrix]) -> Array:
-    """The texture around each plane's origin: N x side x side. They are normalised as one tall image, for speed."""
+def _picture(scene: Scene) -> _Picture:
     roi = scene.view.roi
     roi_px_per_step = _step_px(scene) * np.sqrt(abs(np.linalg.det(scene.view.frame_to_roi[:2, :2])))
     grey = reduced(cv2.cvtColor(roi, cv2.COLOR_RGB2GRAY), round(1.1 * max(size_of(roi)) / max(roi_px_per_step, 1)))
-    map_to_grey = resizing(size_of(roi), size_of(grey)) @ scene.map_to_roi
+    return _Picture(grey, resizing(size_of(roi), size_of(grey)) @ scene.map_to_roi)
+
+
+def _patches(picture: _Picture, planes_to_map: list[Matrix]) -> Array:
+    """The texture around each plane's origin: N x side x side. They are normalised as one tall image, for speed."""
+    grey, map_to_grey = picture
     patch_to_plane = translation(-_PATCH_RADIUS, -_PATCH_RADIUS)
     flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (_PATCH_SIDE, _PATCH_SIDE)
     stack = np.vstack(
