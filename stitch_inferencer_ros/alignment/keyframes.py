@@ -12,6 +12,8 @@ from stitch_inferencer_ros.core.geometry import corners_of, normalised
 # A keyframe is in reach of a frame whose corners lie within this share of the frame's shorter side from its own.
 _REACH = 0.45
 _SUSPENSION_FRAMES = 30
+# Tissue that beats, or that a tool crosses, soon looks as it did. A new keyframe would keep the drift of that time.
+_PATIENCE_FRAMES = 90
 
 
 @dataclass(eq=False)
@@ -36,8 +38,8 @@ class Keyframes:
     def __iter__(self) -> Iterator[Keyframe]:
         return iter(self._keyframes)
 
-    def add(self, features: Any, frame_to_map: Matrix, now: int) -> None:
-        self._keyframes.append(Keyframe(features, frame_to_map, used_at=now))
+    def add(self, keyframe: Keyframe) -> None:
+        self._keyframes.append(keyframe)
         if len(self._keyframes) > self._capacity:
             # The first one defines the map, so it goes last.
             self._keyframes.remove(min(self._keyframes[1:] or self._keyframes, key=lambda k: k.used_at))
@@ -48,8 +50,9 @@ class Keyframes:
         return next((keyframe for keyframe, near in in_reach if near and keyframe.suspended_until <= now), None)
 
     def suspend(self, keyframe: Keyframe, now: int) -> None:
-        """Skip a keyframe that failed to align. The pause grows with the time since it last did."""
-        keyframe.suspended_until = now + max(_SUSPENSION_FRAMES, (now - keyframe.used_at) // 4)
+        """Skip a keyframe that has not aligned for a while. The pause grows with the time since it last did."""
+        if now - keyframe.used_at > _PATIENCE_FRAMES:
+            keyframe.suspended_until = now + max(_SUSPENSION_FRAMES, (now - keyframe.used_at) // 4)
 
     def nearest_first(self, frame_to_map: Matrix) -> list[Keyframe]:
         return [self._keyframes[index] for index in np.argsort(self._distances(frame_to_map), kind="stable")]

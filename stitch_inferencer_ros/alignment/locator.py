@@ -10,8 +10,8 @@ from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
 from stitch_inferencer_ros.core.arrays import Matrix, Size
 from stitch_inferencer_ros.core.geometry import corners_of, normalised, transform
 
-# Drift is corrected by at most this share of the frame's longer side at a time, so that the map never jumps.
-_MAX_CORRECTION = 0.004
+# Drift is corrected by at most this share of the frame's longer side in each frame, so that the map never jumps.
+_MAX_CORRECTION = 0.002
 _KEYFRAME_INTERVAL = 4  # so few frames drift by hundredths of a pixel
 
 
@@ -28,24 +28,28 @@ class Locator:
     def __init__(self, aligner: Aligner[Any], first: Keyframe, frame_size: Size, max_keyframes: int) -> None:
         self._aligner = aligner
         self._frame_size = frame_size
-        self._last_step: Matrix = np.eye(3)
-        self._serving: Keyframe | None = None  # the keyframe that last corrected the drift
+        self.last_step: Matrix = np.eye(3)
+        self.correction: Matrix = np.eye(3)  # from map to map: the drift that is known, and not yet taken out
+        self.serving: Keyframe | None = None  # the keyframe that last corrected the drift
         self.latest = first  # the frame that was placed last
-        self._reference = first.features
+        self.reference = first.features  # the picture of it that the next frame is aligned to
         self.keyframes = Keyframes(max_keyframes, frame_size)
-        self.keyframes.add(first.features, first.frame_to_map, now=0)
+        self.keyframes.add(first)
         self.frames_followed = 0
 
     def follow(self, features: Any, sharp: bool) -> Fix | None:
         """Place the frame that comes after the latest."""
-        step = self._aligner.align(features, self._reference, self._last_step)
+        step = self._aligner.align(features, self.reference, self.last_step)
         if step is None:
             return None
         chained = normalised(self.latest.frame_to_map @ step.current_to_reference)
+        best = normalised(self.correction @ chained)
         if self.frames_followed % _KEYFRAME_INTERVAL == 0:
-            chained = self._without_drift(features, chained, sharp)
-        fix = Fix(chained, step, self.latest.frame_to_map)
-        self.latest, self._reference, self._last_step = Keyframe(features, chained), features, step.current_to_reference
+            best = self._without_drift(features, best, sharp)
+        placed = normalised(chained @ self._limited(normalised(np.linalg.inv(chained) @ best)))
+        self.correction = best @ np.linalg.inv(placed)
+        fix = Fix(placed, step, self.latest.frame_to_map)
+        self.latest, self.reference, self.last_step = Keyframe(features, placed), features, step.current_to_reference
         self.frames_followed += 1
         return fix
 
@@ -60,34 +64,29 @@ class Locator:
 
     def resume(self, features: Any, frame_to_map: Matrix) -> None:
         """Go on from a frame that was recognised."""
-        self.latest, self._reference, self._last_step = Keyframe(features, frame_to_map), features, np.eye(3)
-
-    def fill_in_latest(self, features: Any) -> None:
-        """Align the next frame to this fuller picture of the latest."""
-        self._reference = features
+        self.latest, self.reference, self.last_step = Keyframe(features, frame_to_map), features, np.eye(3)
+        self.correction = np.eye(3)
 
     def absorb(self, other: "Locator", other_to_map: Matrix) -> None:
         for keyframe in other.keyframes:
-            self.keyframes.add(
-                keyframe.features, normalised(other_to_map @ keyframe.frame_to_map), self.frames_followed
-            )
+            frame_to_map = normalised(other_to_map @ keyframe.frame_to_map)
+            self.keyframes.add(Keyframe(keyframe.features, frame_to_map, used_at=self.frames_followed))
         self.frames_followed += other.frames_followed
 
     def _without_drift(self, features: Any, frame_to_map: Matrix, sharp: bool) -> Matrix:
         now = self.frames_followed
         in_reach = self.keyframes.select(frame_to_map, now)
         # A new keyframe passes its error on for good, so it is first aligned to the last one that served.
-        if keyframe := in_reach or self._serving:
+        if keyframe := in_reach or self.serving:
             guess = np.linalg.inv(keyframe.frame_to_map) @ frame_to_map
             if found := self._aligner.refine(features, keyframe.features, guess):
                 keyframe.used_at = now
-                correction = normalised(np.linalg.inv(guess) @ found.current_to_reference)
-                frame_to_map = normalised(frame_to_map @ self._limited(correction))
+                frame_to_map = normalised(keyframe.frame_to_map @ found.current_to_reference)
             else:
                 self.keyframes.suspend(keyframe, now)
-            self._serving = in_reach if found else None
+            self.serving = in_reach if found else None
         if in_reach is None and sharp:
-            self.keyframes.add(features, frame_to_map, now)
+            self.keyframes.add(Keyframe(features, frame_to_map, used_at=now))
         return frame_to_map
 
     def _limited(self, correction: Matrix) -> Matrix:

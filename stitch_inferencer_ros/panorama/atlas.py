@@ -73,6 +73,8 @@ class Atlas:
             return self._join(features, current, fix, *found) if found else Placed(Status.TRACKING, fix)
 
         shows_tissue = self._aligner.can_align(features)
+        if shows_tissue and current is None and (fix := self._go_on_from_saved(features, sharp, config.max_old_maps)):
+            return Placed(Status.RELOCALISED, fix)
         if shows_tissue and (found := self._search(features, self.maps)):
             known, fix = found
             self._switch_to(known, config.max_old_maps)
@@ -92,6 +94,18 @@ class Atlas:
         if self.current:
             self._on_leave()
         self.current, self.old, self._lost_since_s = None, [], None
+
+    def _go_on_from_saved(self, features: Any, sharp: bool, max_old_maps: int) -> Fix | None:
+        """Follow from a loaded map's last frame, if this one is recognised on it.
+
+        A keyframe would place it as the tissue lay long ago, and so shift it against the memory and the targets.
+        """
+        if not self.old:
+            return None
+        locator = self.old[0].locator
+        if fix := locator.recognise(features, locator.latest) and locator.follow(features, sharp):
+            self._switch_to(self.old[0], max_old_maps)
+        return fix
 
     def _is_time_to_start(self, shows_tissue: bool, now_s: float, timeout_s: float) -> bool:
         """After the timeout, on the second frame in a row that shows tissue (on any frame if the timeout is 0)."""

@@ -26,17 +26,19 @@ def check_saved_maps(config: Config) -> None:
 
 
 def arrays_of(known: Map) -> Arrays:
-    locator = known.locator
+    locator, keyframes = known.locator, list(known.locator.keyframes)
     arrays = {
         "frame_size": np.array(known.frame_size),
         "frames_followed": np.array(locator.frames_followed),
-        "keyframe_count": np.array(len(locator.keyframes)),
+        "last_step": locator.last_step,
+        "correction": locator.correction,
+        "keyframe_count": np.array(len(keyframes)),
+        "serving": np.array(keyframes.index(locator.serving) if locator.serving in keyframes else -1),
         "centre_to_map": known.panorama.sheet.centre_to_map,
     }
-    keyframes = {f"keyframes/{index}": keyframe for index, keyframe in enumerate(locator.keyframes)}
-    for name, keyframe in (keyframes | {"latest": locator.latest}).items():
-        frame = keyframe.features
-        arrays |= under(name, {"grey": frame.grey, "tissue": frame.tissue, "frame_to_map": keyframe.frame_to_map})
+    for index, keyframe in enumerate(keyframes):
+        arrays |= under(f"keyframes/{index}", _keyframe_arrays(keyframe))
+    arrays |= under("latest", _keyframe_arrays(locator.latest)) | under("reference", _frame_arrays(locator.reference))
     if snapshot := known.panorama.snapshot():
         arrays |= under("memory", snapshot._asdict())
     return arrays
@@ -55,8 +57,11 @@ def map_from(
     locator = Locator(aligner, keyframes[0], size, config.align.max_keyframes)
     locator.frames_followed = saved.integer("frames_followed")
     for keyframe in keyframes[1:]:
-        locator.keyframes.add(keyframe.features, keyframe.frame_to_map, locator.frames_followed)
-    locator.latest = _keyframe_from(saved.part("latest"), size, config)
+        locator.keyframes.add(keyframe)
+    locator.serving = dict(enumerate(keyframes)).get(saved.integer("serving"))
+    locator.latest, locator.last_step = _keyframe_from(saved.part("latest"), size, config), saved.matrix("last_step")
+    locator.correction = saved.matrix("correction")
+    locator.reference = _frame_from(saved.part("reference"), size, config)
 
     panorama = new_panorama(size)
     for anchor in (panorama.sheet, panorama.canvas):
@@ -66,13 +71,29 @@ def map_from(
     return Map(epoch, size, locator, panorama)
 
 
+def _keyframe_arrays(keyframe: Keyframe) -> Arrays:
+    return _frame_arrays(keyframe.features) | {
+        "frame_to_map": keyframe.frame_to_map,
+        "used_at": np.array(keyframe.used_at),
+        "suspended_until": np.array(keyframe.suspended_until),
+    }
+
+
 def _keyframe_from(saved: Saved, frame_size: Size, config: Config) -> Keyframe:
+    frame = _frame_from(saved, frame_size, config)
+    return Keyframe(frame, saved.matrix("frame_to_map"), saved.integer("used_at"), saved.integer("suspended_until"))
+
+
+def _frame_arrays(frame: TexturedFrame) -> Arrays:
+    return {"grey": frame.grey, "tissue": frame.tissue}
+
+
+def _frame_from(saved: Saved, frame_size: Size, config: Config) -> TexturedFrame:
     grey = saved.array("grey", np.uint8, None, None)
     if not grey.size:
         raise saved.corrupt("grey")
     tissue = saved.array("tissue", np.uint8, *grey.shape)
-    frame = TexturedFrame(grey, tissue, frame_size, config.align.working_side_px // 2)
-    return Keyframe(frame, saved.matrix("frame_to_map"))
+    return TexturedFrame(grey, tissue, frame_size, config.align.working_side_px // 2)
 
 
 def _snapshot_from(saved: Saved) -> Snapshot:

@@ -101,8 +101,7 @@ class Stitcher:
                 if store:
                     retried(panorama.store, live, tissue, fix, suspects, now_s, settings.seam_px)
                 if settings.follow_tissue and isinstance(features, TexturedFrame):
-                    filled = retried(features.filled_in, rendering.tool_free, live.tissue)
-                    atlas.current.locator.fill_in_latest(filled)
+                    atlas.current.locator.reference = retried(features.filled_in, rendering.tool_free, live.tissue)
 
         if rendering is None or self._clock.may_lag:  # the memory may then be far older than its ages say
             rendering = retried(raw_rendering, live)

@@ -30,7 +30,7 @@ def test_a_later_step_is_scaled_and_turned_by_the_earlier_ones(first_step, origi
 def test_keyframes_are_bounded_and_the_first_stays():
     keyframes = Keyframes(3, SIZE)
     for index in range(10):
-        keyframes.add(index, translation(200 * index, 0), now=index)
+        keyframes.add(Keyframe(index, translation(200 * index, 0), used_at=index))
     assert [keyframe.features for keyframe in keyframes.nearest_first(np.eye(3))] == [0, 8, 9]
 
 
@@ -53,3 +53,19 @@ def test_keyframes_take_back_the_drift_of_a_round_trip():
         return drift_px(last, scope, 161)
 
     assert final_drift_px(48) < min(0.2, final_drift_px(0) / 2)
+
+
+def test_a_keyframe_that_matches_only_now_and_then_still_takes_the_drift_out_without_a_jump():
+    class BeatingTissue:
+        """Features are frame numbers. One beat passes for the scope's motion, and frame 41 alone looks like frame 0."""
+
+        def align(self, current, reference, guess):
+            return Alignment(translation(10 * (current == 2), 0), 99, 99, 0.0)
+
+        def refine(self, current, reference, guess):
+            return Alignment(np.eye(3), 99, 99, 0.0) if (current, reference) == (41, 0) else None
+
+    locator = Locator(BeatingTissue(), Keyframe(0, np.eye(3)), SIZE, max_keyframes=9)
+    shifts = [locator.follow(index, sharp=True).frame_to_map[0, 2] for index in range(1, 70)]
+    assert (shifts[1], shifts[-1]) == pytest.approx((10, 0), abs=1e-6)
+    assert np.abs(np.diff(shifts[1:])).max() < 2

@@ -45,6 +45,7 @@ def test_a_loaded_map_goes_on_as_the_unbroken_run_does(saved):
     pipeline = loaded(file)
     results = list(pipeline.stream(map(frame, range(10, 16))))
     assert (results[0].status, results[0].view.placement.epoch) == (Status.RELOCALISED, 0)
+    np.testing.assert_allclose(*(run[0].view.placement.frame_to_map for run in (results, unbroken)), atol=1e-9)
     for result, wanted in zip(results, unbroken, strict=True):
         assert [(t.id, t.state) for t in result.targets] == [(t.id, t.state) for t in wanted.targets]
         np.testing.assert_allclose(*([(t.x, t.y) for t in one.targets] for one in (result, wanted)), atol=0.3)

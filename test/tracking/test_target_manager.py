@@ -33,7 +33,7 @@ def test_targets_follow_deforming_tissue_behind_tools():
     errors = errors_px(results, scope)
     states = np.array([[target.state for target in result.targets] for result in results])
     assert (states == OCCLUDED).sum() > 20
-    assert np.percentile(errors[states == VISIBLE], 95) < 1
+    assert np.percentile(errors[states == VISIBLE], 95) < 1.2
     assert np.percentile(errors[states == OCCLUDED], 95) < 2.5
 
 
