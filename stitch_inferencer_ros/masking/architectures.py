@@ -18,7 +18,7 @@ MAX_INTERVAL: Final = "max_interval"
 class Architecture(NamedTuple):
     blocks: tuple[int, ...]  # those of DINOv2, counted from 1, whose output the decoder reads
     token_px: int  # the side of the input's square that one token covers
-    input_size: Size  # the shipped model's
+    input_size: Size  # in training
     max_interval: int
 
     def grid(self, input_size: Size) -> Size:
@@ -27,7 +27,7 @@ class Architecture(NamedTuple):
 
 
 TEACHER: Final = Architecture((6, 9, 12), 16, (384, 288), max_interval=1)
-STUDENT: Final = Architecture((3, 5, 7), 20, (320, 256), max_interval=4)
+STUDENT: Final = Architecture((3, 5, 7), 20, (320, 256), max_interval=6)
 
 
 def shipped(file: Path) -> Path:

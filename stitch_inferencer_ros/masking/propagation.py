@@ -11,8 +11,11 @@ from stitch_inferencer_ros.runtime.model import ImageModel
 
 _SIZE: Size = (160, 128)
 _PIXELS = np.dstack(np.meshgrid(*map(np.arange, _SIZE))).astype(np.float32)
-_MISMATCH = 20  # grey levels, in any channel: more than noise and compression cause
-_MAX_MISMATCHED_SHARE = 0.01
+_MISMATCH = 0.3  # of the mean grey level, in any channel
+_MISMATCH_RANGE = (8, 28)  # in grey levels: above noise, and below a tool's contrast
+_MAX_MISMATCHED_SHARE = 0.02
+_NEAR = np.ones((9, 9), np.uint8)
+_PATCH = np.ones((5, 5), np.uint8)
 
 
 class PropagatedModel:
@@ -46,6 +49,10 @@ class PropagatedModel:
         expected = sampled(keyframe, sources, borderMode=cv2.BORDER_REPLICATE)
         # The blur forgives glints, which flicker in every frame and are a pixel or two across.
         error = cv2.absdiff(cv2.blur(small, (3, 3)), cv2.blur(expected, (3, 3)))
-        if np.mean(cv2.inRange(error, (0,) * 3, (_MISMATCH,) * 3) == 0) > _MAX_MISMATCHED_SHARE:
-            return None
-        return sampled(scores, sources, borderMode=cv2.BORDER_REPLICATE)
+        tolerance = int(np.clip(_MISMATCH * now.mean(), *_MISMATCH_RANGE))
+        mismatched = cv2.bitwise_not(cv2.inRange(error, (0,) * 3, (tolerance,) * 3))
+        carried = sampled(scores, sources, borderMode=cv2.BORDER_REPLICATE)
+        # A moving tool uncovers tissue beside it. A solid patch anywhere else may be the tip of a new tool.
+        near_tools = cv2.dilate((carried > self._model.threshold) * np.uint8(255), _NEAR)
+        new_patches = cv2.erode(cv2.subtract(mismatched, near_tools), _PATCH)
+        return None if new_patches.any() or np.mean(mismatched > 0) > _MAX_MISMATCHED_SHARE else carried

@@ -45,8 +45,10 @@ def test_a_mask_moves_with_the_picture_and_is_renewed_in_time():
         (scene(TISSUE, 0), scene(OTHER_TISSUE, 0)),
         (scene(TISSUE, 0, tool=False), scene(TISSUE, 0)),
         (scene(TISSUE, 0), scene(TISSUE, 0, tool=False)),
+        (scene(TISSUE, 0), scene(cv2.circle(TISSUE.copy(), (315, 60), 12, (40, 60, 200), cv2.FILLED), 0)),
+        [(image // 5, mask) for image, mask in (scene(TISSUE, 0, tool=False), scene(TISSUE, 0))],
     ],
-    ids=["another scene", "a tool enters", "a tool leaves"],
+    ids=["another scene", "a tool enters", "a tool leaves", "a small tip enters", "in dim light"],
 )
 def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
     network = FindsBlue()
