@@ -1,7 +1,8 @@
 """`train tools` and `train anatomy`."""
 
 import json
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,21 +11,23 @@ import typer
 from typer import Argument, Option
 
 from stitch_inferencer_ros.cli.interrupts import Interrupts
-from stitch_inferencer_ros.cli.options import DeviceOption, make_config
-from stitch_inferencer_ros.cli.progress import with_progress
+from stitch_inferencer_ros.cli.options import DeviceOption, TopicOption, make_config
+from stitch_inferencer_ros.cli.progress import closable, with_progress
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.io.images import write_image
 from stitch_inferencer_ros.io.naming import naming
-from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, TOOL_RECIPES, Recipe
+from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, FINE_TUNING, TOOL_RECIPES, Recipe
 
 if TYPE_CHECKING:
     from stitch_inferencer_ros.training.tasks import Task
 
-MODEL, CHECKPOINT, LOG = "model.onnx", "checkpoint.pt", "log.jsonl"
+MODEL, CHECKPOINT, LOG, SHEET = "model.onnx", "checkpoint.pt", "log.jsonl", "before_after.png"
+_DATA_HELP = "A folder with images/ and masks/ (or labels/), paired by stem."
 
 app = typer.Typer(help="Train a tool, port or anatomy segmenter.", no_args_is_help=True, rich_markup_mode=None)
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder with images/ and masks/ (or labels/), paired by stem.")]
+Data = Annotated[Path, Argument(metavar="DATA", help=_DATA_HELP)]
 Out = Annotated[Path, Option("--out", metavar="DIR", help=f"Gets {MODEL}, {CHECKPOINT} and {LOG}.")]
 Validation = Annotated[Path | None, Option("--val", metavar="DIR", help="Like DATA. Default: DATA's last tenth.")]
 Steps = Annotated[int | None, Option(min=1, help="How many batches to train on. Default: the preset's.")]
@@ -33,7 +36,7 @@ InputSize = Annotated[
     tuple[int, int] | None, Option(metavar="WIDTH HEIGHT", help="Multiples of 32. Default: the preset's.")
 ]
 LearningRate = Annotated[float | None, Option(min=0, help="Default: the preset's.")]
-Pretrained = Annotated[bool, Option(help="Start from the encoder's ImageNet weights, fetched from Hugging Face.")]
+Pretrained = Annotated[bool, Option(help="Start from the encoder's published weights, fetched from Hugging Face.")]
 Seed = Annotated[int, Option(min=0, help="Of the first weights and the augmentation.")]
 Threads = Annotated[int, Option(help="CPU threads for the network. With 0, one per core, up to eight.")]
 Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint in the output folder.")]
@@ -41,13 +44,23 @@ Resume = Annotated[bool, Option("--resume", help="Go on from the checkpoint in t
 
 @app.command()
 def tools(
-    data: Data,
     out: Out,
+    data: Annotated[list[Path] | None, Argument(metavar="[DATA]...", help=_DATA_HELP)] = None,
+    adapt: Annotated[
+        list[Path] | None,
+        Option(metavar="RECORDING", help="Learn from an unlabelled video, image folder or bag. Repeatable."),
+    ] = None,
+    from_bundled: Annotated[
+        bool | None,
+        Option("--from-bundled/--from-encoder", help="What to start from. Default: the bundled model with --adapt."),
+    ] = None,
     val: Validation = None,
     preset: Annotated[
-        str, Option(metavar="|".join(TOOL_RECIPES), help="The bundled model's recipe, or the paper's U-Net.")
+        str, Option(metavar="|".join(TOOL_RECIPES), help="The recipe of one of our models, or the paper's U-Net.")
     ] = "default",
     ports: Annotated[bool, Option("--ports", help="The masks show trocar ports: add no synthetic tools.")] = False,
+    topic: TopicOption = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="Settings whose `input` applies to --adapt.")] = None,
     steps: Steps = None,
     batch_size: BatchSize = None,
     input_size: InputSize = None,
@@ -59,11 +72,31 @@ def tools(
     threads: Threads = 0,
 ) -> None:
     """Train a network for mask.tools.model or mask.port.model. Masks are non-zero on the tool or port."""
+    from stitch_inferencer_ros.training.contact_sheet import contact_sheet
+    from stitch_inferencer_ros.training.recordings import model_labelled, sample_frames
     from stitch_inferencer_ros.training.tasks import tools_task
 
+    if not (data or adapt):
+        raise InputError("give a folder of labelled images, or a recording with --adapt")
+    if adapt and ports:
+        raise InputError("--adapt learns tools, and cannot be used with --ports")
+    from_bundled = bool(adapt) if from_bundled is None else from_bundled
+    if from_bundled and (preset != "default" or not pretrained):
+        raise InputError("the bundled model is pretrained, and of the default preset: add --from-encoder")
     changes = {"steps": steps, "batch_size": batch_size, "input_size": input_size, "learning_rate": learning_rate}
-    recipe = _recipe(TOOL_RECIPES, preset, changes | {"pretrained": pretrained, "seed": seed})
-    _train(lambda: tools_task(data, val, recipe, ports, scratch=out), recipe, out, resume, _runtime(device, threads))
+    presets = {"default": FINE_TUNING} if from_bundled else TOOL_RECIPES
+    recipe = _recipe(presets, preset, changes | {"pretrained": pretrained, "seed": seed})
+    if adapt and recipe.ours and not from_bundled:  # its masks are used anyway, so this adds no terms to the licence
+        recipe = replace(recipe, start="teacher")
+    settings = make_config(None, config, None, device, extra={"runtime.threads": threads})
+
+    _prepare_folder(out, resume)
+    frames = sample_frames(adapt or [], settings, topic or "")
+    labelled = model_labelled(with_progress(frames, len(frames), "Labelling"), settings.runtime) if adapt else []
+    _train(tools_task(data or [], labelled, val, recipe, ports, scratch=out), recipe, out, settings.runtime)
+    if adapt:
+        write_image(out / SHEET, contact_sheet(labelled, out / MODEL, settings.runtime))
+        print(f"{out / SHEET} shows the masks before and after.")
     print(f"Use it with --set mask.{'port' if ports else 'tools'}.model={out / MODEL}")
 
 
@@ -95,13 +128,9 @@ def anatomy(
     changes = {"steps": steps, "batch_size": batch_size, "input_size": input_size, "learning_rate": learning_rate}
     recipe = _recipe(ANATOMY_RECIPES, preset, changes | {"pretrained": pretrained, "seed": seed})
     names = [name.strip() for name in class_names.split(",")] if class_names else []
-    _train(
-        lambda: anatomy_task(data, val, fold, names, recipe, scratch=out),
-        recipe,
-        out,
-        resume,
-        _runtime(device, threads),
-    )
+    runtime = make_config(None, None, None, device, extra={"runtime.threads": threads}).runtime
+    _prepare_folder(out, resume)
+    _train(anatomy_task(data, val, fold, names, recipe, scratch=out), recipe, out, runtime)
     print(f"Use it with --model {out / MODEL}")
 
 
@@ -114,15 +143,9 @@ def _recipe(presets: Mapping[str, Recipe], preset: str, changes: Mapping[str, An
     return recipe
 
 
-def _runtime(device: str | None, threads: int) -> RuntimeConfig:
-    return make_config(None, None, None, device, extra={"runtime.threads": threads}).runtime
-
-
-def _train(read_task: Callable[[], "Task"], recipe: Recipe, out: Path, resume: bool, runtime: RuntimeConfig) -> None:
+def _train(task: "Task", recipe: Recipe, out: Path, runtime: RuntimeConfig) -> None:
     from stitch_inferencer_ros.runtime.devices import require, torch_device
 
-    _prepare_folder(out, resume)
-    task = read_task()
     require("segmentation_models_pytorch", "train")
     device = torch_device(runtime, "train")
     from stitch_inferencer_ros.training.trainer import Trainer
@@ -134,10 +157,12 @@ def _train(read_task: Callable[[], "Task"], recipe: Recipe, out: Path, resume: b
             if report:
                 print(json.dumps(report._asdict()), file=log, flush=True)
                 dice = _dice_text(report.validation_dice)
-                print(f"step {report.step} of {recipe.steps}: loss {report.loss:.3f}, {dice}", flush=True)
+                print(
+                    f"step {report.step} of {recipe.steps}: loss {report.loss:.3f}, {dice}", file=closable(sys.stdout)
+                )
     if interrupts.received:
         trainer.save()
-        print(f"Stopped after step {trainer.step}. Add --resume to go on.")
+        print(f"Stopped after step {trainer.step}. Add --resume to go on.", file=closable(sys.stdout))
         raise typer.Exit(128 + interrupts.received)
     print(f"{out / MODEL}: {_dice_text(trainer.export(out / MODEL))}")
 

@@ -76,7 +76,6 @@ class Encoder(ImageNetNormalisation):
             depth=max(architecture.blocks),
             num_heads=6,
             init_values=1.0,
-            weight_init="skip",
         )
 
     def forward(self, images: Tensor) -> Tensor:

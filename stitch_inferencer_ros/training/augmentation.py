@@ -101,6 +101,15 @@ def unevenly_lit(image: Image, rng: Generator) -> Image:
     return cv2.multiply(image, cv2.merge([light] * 3), scale=1 / 128)
 
 
+def vignetted(image: Image, rng: Generator) -> Image:
+    """Dark corners, from a soft fall-off to an abrupt one. A dark wedge in a corner is otherwise always a shaft."""
+    size = size_of(image)
+    x, y = (np.linspace(-1, 1, side, dtype=np.float32) + np.float32(rng.normal(0, 0.08)) for side in size)
+    beyond = (np.hypot(x, y[:, None]) - rng.uniform(0.8, 1.25)) / log_uniform(rng, 0.08, 0.5)
+    shade = np.clip(beyond, 0, 1) * rng.uniform(0.5, 0.95)
+    return mixed(image, plain(size, rng.uniform(0, 30) + rng.normal(0, 4, 3)), shade.astype(np.float32))
+
+
 def smoky(image: Image, rng: Generator) -> Image:
     size = size_of(image)
     density = rng.uniform(0.05, 0.35) + rng.uniform(0.05, 0.4) * smooth_noise(size, (5, 4), rng)

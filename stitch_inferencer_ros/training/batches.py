@@ -1,6 +1,7 @@
 """A task's random examples, in batches. A step's batch depends on the seed alone, so a resumed run sees the same."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,20 +13,29 @@ from stitch_inferencer_ros.training.recipes import Recipe
 from stitch_inferencer_ros.training.tasks import Task
 
 
-class _Draws(Dataset[tuple[Tensor, Tensor]]):
-    def __init__(self, task: Task, seed: int) -> None:
-        self._draw, self._seed = task.draw, seed
+class Batch(NamedTuple):
+    images: Tensor  # N x H x W x 3 bytes
+    labels: Tensor  # N x H x W bytes
+    scenes: Tensor  # N numbers: the same number is the same picture
 
-    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+
+class _Draws(Dataset[Batch]):
+    def __init__(self, task: Task, recipe: Recipe) -> None:
+        self._draw, self._seed, self._scenes = task.draw, recipe.seed, recipe.scenes
+
+    def __getitem__(self, index: int) -> Batch:
+        if self._scenes:
+            epoch, place = divmod(index, self._scenes)
+            index = int(np.random.default_rng([self._seed, epoch, 1]).permutation(self._scenes)[place])
         image, labels = self._draw(np.random.default_rng([self._seed, index]))
-        return torch.from_numpy(image), torch.from_numpy(labels)
+        return Batch(torch.from_numpy(image), torch.from_numpy(labels), torch.tensor(index))
 
 
-def batches(task: Task, recipe: Recipe, steps: range, workers: int) -> Iterator[tuple[Tensor, Tensor]]:
-    """N x H x W x 3 images and N x H x W labels, as bytes. With no workers, this process draws them."""
+def batches(task: Task, recipe: Recipe, steps: range, workers: int) -> Iterator[Batch]:
+    """With no workers, this process draws them."""
     cv2.setNumThreads(1)  # OpenCV's thread pool does not survive a fork
     loader = DataLoader(
-        _Draws(task, recipe.seed),
+        _Draws(task, recipe),
         recipe.batch_size,
         sampler=range(steps.start * recipe.batch_size, steps.stop * recipe.batch_size),
         num_workers=workers,
@@ -33,15 +43,6 @@ def batches(task: Task, recipe: Recipe, steps: range, workers: int) -> Iterator[
         pin_memory=workers > 0,
     )
     return iter(loader)
-
-
-def window(images: Tensor, labels: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """A random part of a batch, about half its area: twice as many different scenes fit in the same time."""
-    sides = np.array(labels.shape[1:])
-    height, width = kept = np.maximum(64, sides * 3 // 4 // 32 * 32)
-    top, left = rng.integers(sides - kept + 1)
-    part = np.s_[:, top : top + height, left : left + width]
-    return images[part].contiguous(), labels[part]
 
 
 def as_input(images: Tensor) -> Tensor:

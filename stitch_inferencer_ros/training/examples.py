@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.images import list_images, read_image
 
@@ -87,5 +87,5 @@ class Store:
     def __getitem__(self, index: int) -> Example:
         return Example(self.images[index].copy(), self.labels[index].copy())
 
-    def pick(self, rng: np.random.Generator) -> Example:
-        return self[int(rng.integers(len(self)))]
+    def pick(self, rng: np.random.Generator, weights: Array | None = None) -> Example:
+        return self[int(rng.choice(len(self), p=None if weights is None else weights / weights.sum()))]

@@ -2,22 +2,22 @@
 
 import json
 import math
-import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from onnxruntime import quantization
 
-from stitch_inferencer_ros.core.arrays import Array, Size
-
-INPUT = "image"
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.runtime.quantised import quantise_weights
 
 
-def export(network: torch.nn.Module, input_size: Size, metadata: Mapping[str, object], file: Path) -> None:
+def export(
+    network: torch.nn.Module, input_size: Size, metadata: Mapping[str, object], file: Path, quantised: bool
+) -> None:
+    """A quantised file keeps the weights under their names, so that a later training can start from it."""
     width, height = input_size
     _replace_adaptive_pools(network)
     example = (torch.zeros(1, 3, height, width),)
@@ -26,30 +26,17 @@ def export(network: torch.nn.Module, input_size: Size, metadata: Mapping[str, ob
             network.cpu().eval(),
             example,
             file,
-            input_names=[INPUT],
+            input_names=["image"],
             output_names=["scores"],
             opset_version=17,
+            do_constant_folding=not quantised,
             dynamo=False,
         )
     model = onnx.load(file)
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
+    if quantised:
+        quantise_weights(model)
     onnx.save(model, file)
-
-
-def quantise(file: Path, batches: Iterable[Array]) -> None:
-    """Rewrites the model in 8 bits, with the value ranges that these inputs produce."""
-    with tempfile.TemporaryDirectory() as folder:
-        prepared = Path(folder) / "prepared.onnx"
-        quantization.quant_pre_process(file, prepared, skip_symbolic_shape=True)
-        quantization.quantize_static(
-            prepared,
-            file,
-            _Calibration(batches),
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
-            activation_type=quantization.QuantType.QUInt8,
-            per_channel=True,
-            reduce_range=True,  # with 7-bit weights, CPUs without VNNI do not overflow
-        )
 
 
 def _replace_adaptive_pools(module: torch.nn.Module) -> None:
@@ -75,11 +62,3 @@ class _MatrixPool(torch.nn.Module):
             start, end = index * cells // self._bins, math.ceil((index + 1) * cells / self._bins)
             matrix[start:end, index] = 1 / (end - start)
         return torch.from_numpy(matrix)
-
-
-class _Calibration(quantization.CalibrationDataReader):
-    def __init__(self, batches: Iterable[Array]) -> None:
-        self._feeds = ({INPUT: batch} for batch in batches)
-
-    def get_next(self) -> dict[str, Array] | None:
-        return next(self._feeds, None)

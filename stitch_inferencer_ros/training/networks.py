@@ -1,25 +1,47 @@
-"""Builds a recipe's network."""
+"""Builds a recipe's network, with its first weights. Each takes RGB in 0-1, so that its export needs no settings."""
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.training.light_network import LightNetwork
+from stitch_inferencer_ros.masking.architectures import ACCURATE_DECODER_FILE, BUNDLED_FILE, STUDENT, shipped
+from stitch_inferencer_ros.masking.tool_network import ImageNetNormalisation, ToolNetwork
+from stitch_inferencer_ros.runtime.quantised import read_weights
 from stitch_inferencer_ros.training.recipes import Recipe
 
 
-class Network(nn.Module):
-    """Takes RGB in 0-1, so that its export needs no settings."""
+def build_network(recipe: Recipe, classes: int) -> nn.Module:
+    if recipe.ours is None:
+        return _SmpNetwork(recipe, classes)
+    network = ToolNetwork(recipe.ours, recipe.input_size)
+    if recipe.start == "bundled":
+        _load_bundled(network)
+    elif recipe.pretrained:
+        network.encoder.load_published()
+    if recipe.start == "teacher":
+        network.decoder.load_state_dict(load_file(shipped(ACCURATE_DECODER_FILE)))
+    return network
 
-    mean: Tensor
-    std: Tensor
 
+def _load_bundled(network: ToolNetwork) -> None:
+    weights = read_weights(shipped(BUNDLED_FILE))
+
+    def under(prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): torch.tensor(weights[name]) for name in weights if name.startswith(prefix)}
+
+    network.encoder.load(under("encoder.vit."), STUDENT.grid(STUDENT.input_size))
+    network.decoder.load_state_dict(under("decoder."))
+
+
+class _SmpNetwork(ImageNetNormalisation):
     def __init__(self, recipe: Recipe, classes: int) -> None:
+        import segmentation_models_pytorch as smp
+
         super().__init__()
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))  # ImageNet's
-        self.register_buffer("std", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+        weights = "imagenet" if recipe.pretrained else None
         try:
-            self.body = _body(recipe, classes)
+            self.body = smp.create_model(recipe.architecture, recipe.encoder, encoder_weights=weights, classes=classes)
         except (OSError, RuntimeError) as error:
             if not recipe.pretrained:
                 raise
@@ -29,13 +51,4 @@ class Network(nn.Module):
             ) from None
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.body((images - self.mean) / self.std)
-
-
-def _body(recipe: Recipe, classes: int) -> nn.Module:
-    if recipe.is_light:
-        return LightNetwork(recipe.encoder, classes, recipe.pretrained)
-    import segmentation_models_pytorch as smp
-
-    weights = "imagenet" if recipe.pretrained else None
-    return smp.create_model(recipe.architecture, recipe.encoder, encoder_weights=weights, classes=classes)
+        return self.body(self.normalised(images))

@@ -54,7 +54,7 @@ class _Drawing:
         self._rng = rng
         self._canvas = np.zeros((_SIZE[1], _SIZE[0], 4), np.uint8)
         self._mirrored = surroundings / max(surroundings.mean(), 1)
-        self._light = log_uniform(rng, 0.5, 1.3)
+        self._light = log_uniform(rng, 0.5, 1.6)
 
     def instrument(self) -> Array:
         """RGBA."""
@@ -67,7 +67,7 @@ class _Drawing:
         elif kind == "rigid":
             length = rng.uniform(0.5, 3)
             self._jaws(joint @ translation((length - 0.4) * RADIUS, 0))
-            self._place(self._metal(length, rng.uniform(0.65, 1)), joint, taper=rng.uniform(0.6, 1))
+            self._place(self._part(length, rng.uniform(0.65, 1)), joint, taper=rng.uniform(0.6, 1))
         rounded_shaft = shaft if kind == "rod" else shaft[:, :-RADIUS]
         self._place(rounded_shaft, translation(0, _AXIS), rounded=kind == "rod" and rng.random() < 0.7)
         return self._canvas
@@ -78,8 +78,8 @@ class _Drawing:
         clevis, link = rng.uniform(1.2, 3), rng.uniform(1.5, 2.8)
         wrist = joint @ translation((clevis - 0.6) * RADIUS, 0) @ rotation(rng.normal(0, 0.35))
         self._jaws(wrist @ translation((link - 0.7) * RADIUS, 0) @ rotation(rng.normal(0, 0.3)))
-        self._place(self._metal(link, rng.uniform(0.65, 0.95)), wrist, taper=rng.uniform(0.7, 1), rounded=True)
-        self._place(self._metal(clevis, 1), joint, taper=rng.uniform(0.75, 1), rounded=True)
+        self._place(self._part(link, rng.uniform(0.65, 0.95)), wrist, taper=rng.uniform(0.7, 1), rounded=True)
+        self._place(self._part(clevis, 1), joint, taper=rng.uniform(0.75, 1), rounded=True)
 
     def _jaws(self, hinge: Matrix) -> None:
         rng = self._rng
@@ -87,12 +87,12 @@ class _Drawing:
         opening = max(0.0, rng.uniform(-0.3, 0.6))
         for side in (-1, 1) if rng.random() < 0.85 else (0,):
             pose = hinge @ translation(0, side * 0.2 * RADIUS) @ rotation(side * opening)
-            self._place(self._metal(length, radius), pose, taper, rounded=True)
+            self._place(self._part(length, radius), pose, taper, rounded=True)
 
     def _shaft(self) -> Image:
         rng = self._rng
         length = _SHAFT_END / RADIUS + 1
-        kind = rng.choice(["dark", "grey", "steel", "white", "coloured"], p=[0.36, 0.3, 0.18, 0.1, 0.06])
+        kind = rng.choice(["dark", "grey", "steel", "white", "coloured"], p=[0.34, 0.26, 0.18, 0.16, 0.06])
         grey = {"dark": (12, 60), "grey": (60, 160), "steel": (80, 200), "white": (170, 255), "coloured": (70, 170)}
         colour = rng.uniform(*grey[kind]) * self._tint()
         if kind == "coloured":
@@ -110,11 +110,15 @@ class _Drawing:
             cv2.putText(shaft, text, start, font, scale, (ink,) * 3, stroke, cv2.LINE_AA)
         return shaft
 
-    def _metal(self, length: float, radius: float) -> Image:
-        """A machined part, with pins, slots, cables and glints."""
+    def _part(self, length: float, radius: float) -> Image:
+        """Steel, or an insulator from white to amber, with pins, slots, cables and glints."""
         rng = self._rng
         tint = self._tint()
-        part = self._cylinder(length, radius, rng.uniform(55, 210) * tint, polish=rng.uniform(0.3, 1))
+        if rng.random() < 0.2:
+            colour = rng.uniform(170, 255) * (1 - rng.random() * np.array([0, rng.uniform(0.1, 0.3), 0.7]))
+            part = self._cylinder(length, radius, colour, polish=0.15)
+        else:
+            part = self._cylinder(length, radius, rng.uniform(55, 210) * tint, polish=rng.uniform(0.3, 1))
         extent = np.array(part.shape[1::-1])
         for _ in range(rng.integers(2, 5 + int(9 * length * radius))):
             centre = rng.random(2) * extent

@@ -1,6 +1,6 @@
 """Turns a folder of labelled images into what a trainer needs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from stitch_inferencer_ros.core.arrays import Mask
+from stitch_inferencer_ros.core.arrays import Mask, Size
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.frames import TOOL
 from stitch_inferencer_ros.io.cholecseg8k import clips as cholecseg8k
 from stitch_inferencer_ros.io.cholecseg8k.folds import assign_folds
 from stitch_inferencer_ros.io.images import read_labels, read_mask
@@ -19,6 +20,8 @@ from stitch_inferencer_ros.training.recipes import Recipe
 from stitch_inferencer_ros.training.tool_scenes import ToolScenes, cut_to_field, phantom_examples
 
 _REAL_PER_PHANTOM = 12
+_MAX_PHANTOMS = 48
+_PHANTOM_SHARE = 0.04  # the demo and the tests need masks too
 
 
 @dataclass(frozen=True)
@@ -29,19 +32,38 @@ class Task:
     validation: Store
 
 
-def tools_task(folder: Path, validation_folder: Path | None, recipe: Recipe, ports: bool, scratch: Path) -> Task:
-    training, validation = _split(paired_files, folder, validation_folder)
-    held_out = Store(_read(validation, _read_binary), recipe.input_size, scratch)
+def tools_task(
+    folders: Sequence[Path],
+    model_labelled: Sequence[Example],
+    validation_folder: Path | None,
+    recipe: Recipe,
+    ports: bool,
+    scratch: Path,
+) -> Task:
+    """Without any labelled folder, validation measures the agreement with the teacher."""
+    splits = [(paired_files(folder), []) if validation_folder else hold_out(paired_files(folder)) for folder in folders]
+    held_out = paired_files(validation_folder) if validation_folder else [pair for _, held in splits for pair in held]
+    validation = _read(held_out, read_mask) if held_out else model_labelled[::10]
+    training = chain(*(_read(pairs, read_mask) for pairs, _ in splits), model_labelled)
     draw: Callable[[Generator], Example]
-    if recipe.is_light:
-        phantoms = phantom_examples(0 if ports else len(training) // _REAL_PER_PHANTOM)
-        width, height = recipe.input_size
-        room_to_zoom = (width * 3 // 2, height * 3 // 2)
-        store = Store(map(cut_to_field, chain(_read(training, read_mask), phantoms)), room_to_zoom, scratch)
-        draw = ToolScenes(store, recipe.input_size, add_tools=not ports)
+    if recipe.ours:
+        counts = [*(len(pairs) for pairs, _ in splits), len(model_labelled)]
+        draw = _tool_scenes(training, counts, recipe.input_size, ports, scratch)
+        validation = map(cut_to_field, validation)
     else:
-        draw = _paper_draw(Store(_read(training, _read_binary), recipe.input_size, scratch))
-    return Task(("background", "port" if ports else "tool"), 1, draw, held_out)
+        draw = _paper_draw(Store(map(_binary, training), recipe.input_size, scratch))
+    names = ("background", "port" if ports else "tool")
+    return Task(names, 1, draw, Store(map(_binary, validation), recipe.input_size, scratch))
+
+
+def _tool_scenes(examples: Iterable[Example], counts: list[int], size: Size, ports: bool, scratch: Path) -> ToolScenes:
+    """`counts` are the sizes of the sets. Each is drawn by the root of its size, so that a small one is not lost."""
+    weights = np.repeat(np.maximum(counts, 1) ** -0.5, counts)
+    phantoms = 0 if ports else min(len(weights) // _REAL_PER_PHANTOM, _MAX_PHANTOMS)
+    weights = np.append(weights, np.full(phantoms, _PHANTOM_SHARE * weights.sum() / max(phantoms, 1)))
+    room_to_zoom = (size[0] * 5 // 4, size[1] * 5 // 4)
+    store = Store(map(cut_to_field, chain(examples, phantom_examples(phantoms))), room_to_zoom, scratch)
+    return ToolScenes(store, weights, size, add_tools=not ports)
 
 
 def anatomy_task(
@@ -91,8 +113,8 @@ def _read(pairs: Sequence[Pair], reader: Callable[[Path], Mask]) -> Iterator[Exa
     return (pair.read(reader) for pair in pairs)
 
 
-def _read_binary(path: Path) -> Mask:
-    return read_mask(path) // 255
+def _binary(example: Example) -> Example:
+    return Example(example.image, (example.labels == TOOL).astype(np.uint8))
 
 
 def _paper_draw(store: Store) -> Callable[[Generator], Example]:

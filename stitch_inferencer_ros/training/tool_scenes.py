@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE, TOOL
-from stitch_inferencer_ros.masking.border import robust_border
+from stitch_inferencer_ros.masking.border import field_of, robust_border
 from stitch_inferencer_ros.phantom import Phantom
 from stitch_inferencer_ros.training import augmentation
 from stitch_inferencer_ros.training.augmentation import log_uniform, mixed, plain, smooth_noise
@@ -19,20 +19,21 @@ from stitch_inferencer_ros.training.synthetic_tools import synthetic_tool
 
 _CAMERA_FAULTS: Final = (
     (augmentation.unevenly_lit, 0.4),
+    (augmentation.vignetted, 0.25),
     (augmentation.smoky, 0.12),
     (augmentation.blurred, 0.25),
     (augmentation.sharpened, 0.25),
     (augmentation.noisy, 0.25),
     (augmentation.compressed, 0.2),
 )
+_PLAIN_SHARE: Final = 0.3  # of the scenes, so that the network also knows what unaltered tissue looks like
 _FIRST_PHANTOM_SEED: Final = 1000  # the demo and the tests use low seeds, which thus stay unseen
 
 
 def cut_to_field(example: Example) -> Example:
     """Cuts off what border it can, and marks the rest in the tool mask, so that no tool gets pasted on it."""
     border = robust_border(example.image)
-    left, top, width, height = cv2.boundingRect((border == TISSUE).view(np.uint8))
-    field = np.s_[top : top + height, left : left + width] if min(width, height) > 1 else np.s_[:, :]
+    field = field_of(border).slices
     return Example(example.image[field], cv2.max(example.labels, border)[field])
 
 
@@ -47,21 +48,32 @@ def phantom_examples(count: int) -> Iterator[Example]:
 class ToolScenes:
     """The store's labels have a mask's values. A scene's are 1 on tools and 0 elsewhere."""
 
-    def __init__(self, store: Store, size: Size, add_tools: bool) -> None:
+    def __init__(self, store: Store, weights: Array, size: Size, add_tools: bool) -> None:
+        """`weights` say how often each example of the store is drawn."""
         self._store, self._size, self._add_tools = store, size, add_tools
         shares = np.array([np.mean(labels == TOOL) for labels in store.labels])
-        self._donors = np.flatnonzero((shares > 0.005) & (shares < 0.3))
+        self._donor_weights = weights * ((shares > 0.005) & (shares < 0.3))
         # Frames that a port or a near tool fills are rare, and a miss there spoils most of the view.
-        weights = np.where(shares > 0.35, 2.5, 1)
-        self._chances = weights / weights.sum()
+        self._weights = weights * np.where(shares > 0.35, 2, 1)
 
     def __call__(self, rng: Generator) -> Example:
-        example = self._store[rng.choice(len(self._store), p=self._chances)]
+        example = self._store.pick(rng, self._weights)
+        image, mask = self._plain(example, rng) if rng.random() < _PLAIN_SHARE else self._varied(example, rng)
+        return Example(image, (mask == TOOL).astype(np.uint8))
+
+    def _plain(self, example: Example, rng: Generator) -> Example:
+        view = augmentation.random_view(size_of(example.image), self._size, rng, 8, (0.95, 1.2), (0.9, 1.1))
+        image, mask = _flipped(augmentation.warped(example, view, self._size, cv2.BORDER_REFLECT_101), rng)
+        return Example(augmentation.recoloured(image, rng, strength=0.4), mask)
+
+    def _varied(self, example: Example, rng: Generator) -> Example:
         image, mask = self._viewed(example, rng, cv2.BORDER_REFLECT_101)
-        if rng.random() < 0.5:
+        if rng.random() < 0.4:
             image = _with_other_tissue(image, mask, rng)
         if rng.random() < 0.1:
             image = _washed_out(image, mask, rng)
+        if rng.random() < 0.3:
+            image = _with_drape(image, mask, rng)
         if rng.random() < 0.25:
             image = _with_glints(image, mask, rng)
         if rng.random() < 0.02:
@@ -71,25 +83,23 @@ class ToolScenes:
         image = augmentation.recoloured(image, rng, strength=rng.uniform(0.3, 1.2))
         if rng.random() < 0.02:
             image = augmentation.with_hue(image, 0, saturation=0)
-        if rng.random() < 0.3:
+        if rng.random() < 0.2:
             _add_border(image, mask, rng)
         for fault, chance in _CAMERA_FAULTS:
             if rng.random() < chance:
                 image = fault(image, rng)
-        return Example(image, (mask == TOOL).astype(np.uint8))
+        return Example(image, mask)
 
     def _viewed(self, example: Example, rng: Generator, outside: int) -> Example:
         turn_deg = 180 if rng.random() < 0.5 else 15
         zoom, stretch = (0.75, 1.6), (0.58, 1.25)  # a wide frame reaches the network squeezed
         view = augmentation.random_view(size_of(example.image), self._size, rng, turn_deg, zoom, stretch)
-        image, mask = augmentation.warped(example, view, self._size, outside)
-        flip = int(rng.integers(-1, 3))
-        return Example(image, mask) if flip == 2 else Example(cv2.flip(image, flip), cv2.flip(mask, flip))
+        return _flipped(augmentation.warped(example, view, self._size, outside), rng)
 
     def _with_more_tools(self, image: Image, mask: Mask, rng: Generator) -> Image:
         """Also marks them in the mask."""
-        if len(self._donors) and rng.random() < 0.4:
-            donor = self._viewed(self._store[rng.choice(self._donors)], rng, cv2.BORDER_CONSTANT)
+        if self._donor_weights.any() and rng.random() < 0.45:
+            donor = self._viewed(self._store.pick(rng, self._donor_weights), rng, cv2.BORDER_CONSTANT)
             tool = augmentation.recoloured(donor.image, rng, strength=0.5)
             image = _pasted(image, mask, tool, (donor.labels == TOOL) * np.uint8(255), TOOL)
         surroundings = np.array(cv2.mean(image, (mask == TISSUE).view(np.uint8))[:3]) + 1
@@ -105,6 +115,11 @@ class ToolScenes:
                 image = _shadowed(image, opacity, rng)
             image = _pasted(image, mask, cv2.GaussianBlur(tool, (0, 0), log_uniform(rng, 0.3, 1.2)), opacity, TOOL)
         return image
+
+
+def _flipped(example: Example, rng: Generator) -> Example:
+    flip = int(rng.integers(-1, 3))
+    return example if flip == 2 else Example(cv2.flip(example.image, flip), cv2.flip(example.labels, flip))
 
 
 def _share(mask: Array, softness_px: int) -> Array:
@@ -133,6 +148,17 @@ def _washed_out(image: Image, mask: Mask, rng: Generator) -> Image:
     veil = plain(size_of(image), rng.uniform(40, 225) * rng.normal((1.08, 1, 0.97), 0.04))
     share = _share((mask == TISSUE) * np.uint8(255), 5) * rng.uniform(0.55, 0.88)
     return mixed(augmentation.blurred(image, rng), veil, share)
+
+
+def _with_drape(image: Image, mask: Mask, rng: Generator) -> Image:
+    """The dim blue or green cloth that shows at the edge of the view around an organ on the bench."""
+    size = size_of(image)
+    x, y = (np.linspace(-1, 1, side, dtype=np.float32) for side in size)
+    beyond = np.hypot(x, y[:, None]) + 0.5 * smooth_noise(size, (7, 6), rng) - rng.uniform(1.35, 1.6)
+    colour = log_uniform(rng, 25, 130) * np.array([rng.uniform(0.4, 0.8), rng.uniform(0.6, 1.1), 1])
+    folds = 0.5 + smooth_noise(size, (20, 16), rng)
+    cloth = cv2.multiply(plain(size, colour), cv2.merge([folds] * 3), dtype=cv2.CV_8U)
+    return mixed(image, cloth, _share(((beyond > 0) & (mask == TISSUE)) * np.uint8(255), int(rng.integers(2, 9))))
 
 
 def _with_glints(image: Image, mask: Mask, rng: Generator) -> Image:

@@ -18,7 +18,7 @@ def example():
 
 
 def test_labels_move_with_the_picture(example, tmp_path):
-    scenes = ToolScenes(Store([example], (192, 128), tmp_path), SIZE, add_tools=False)
+    scenes = ToolScenes(Store([example], (192, 128), tmp_path), np.ones(1), SIZE, add_tools=False)
     for draw in (scenes, lambda rng: paper_augmented(example, rng)):
         drawn = [draw(np.random.default_rng(seed)) for seed in range(30)]
         assert np.median([np.corrcoef(image[..., 1].ravel(), labels.ravel())[0, 1] for image, labels in drawn]) > 0.9
@@ -27,13 +27,13 @@ def test_labels_move_with_the_picture(example, tmp_path):
 @pytest.mark.parametrize("add_tools", [False, True])
 def test_tools_are_added_only_when_asked(example, tmp_path, add_tools):
     tissue = Example(example.image[:32], example.labels[:32])
-    scenes = ToolScenes(Store([tissue], SIZE, tmp_path), SIZE, add_tools)
+    scenes = ToolScenes(Store([tissue], SIZE, tmp_path), np.ones(1), SIZE, add_tools)
     share = np.mean([scenes(np.random.default_rng(seed)).labels.any() for seed in range(40)])
     assert share > 0.3 if add_tools else share < 0.1  # a few scenes get a trocar either way
 
 
 def test_a_scene_depends_on_its_seed_alone(example, tmp_path):
-    scenes = ToolScenes(Store([example], SIZE, tmp_path), SIZE, add_tools=True)
+    scenes = ToolScenes(Store([example], SIZE, tmp_path), np.ones(1), SIZE, add_tools=True)
     first, other, again = (scenes(np.random.default_rng(seed)).image for seed in (1, 2, 1))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
@@ -44,3 +44,9 @@ def test_a_synthetic_tool_comes_in_from_the_edge():
         _, opacity = synthetic_tool(SIZE, np.array([150.0, 70, 60]), np.random.default_rng(seed))
         assert opacity[[0, -1]].any() or opacity[:, [0, -1]].any()
         assert 0 < np.mean(opacity > 127) < 0.6
+
+
+def test_examples_are_drawn_by_their_weights(example, tmp_path):
+    tissue = Example(example.image[:32], example.labels[:32])
+    scenes = ToolScenes(Store([tissue, example], SIZE, tmp_path), np.array([1.0, 3]), SIZE, add_tools=False)
+    assert 0.6 < np.mean([scenes(np.random.default_rng(seed)).labels.any() for seed in range(100)]) < 0.9

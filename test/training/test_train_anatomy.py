@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import cv2
@@ -7,7 +6,7 @@ import pytest
 
 from stitch_inferencer_ros.io.cholecseg8k.clips import CLASS_NAMES
 from stitch_inferencer_ros.io.images import read_image, read_labels
-from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, Recipe
+from stitch_inferencer_ros.training.recipes import ANATOMY_RECIPES, TOOL_RECIPES, Recipe
 from stitch_inferencer_ros.training.tasks import anatomy_task
 from support.command import command, run
 from support.miniatures import write_cholecseg8k
@@ -17,6 +16,13 @@ from support.training_sets import QUICKLY, write_set
 torch = pytest.importorskip("torch")
 
 SMALL = Recipe("Unet", "resnet18", (64, 64))
+# The smallest of each family, which has the same kinds of layer to train and export.
+TINY_ENCODERS = {
+    "tu-convnext_base": "tu-convnext_atto",
+    "mit_b5": "mit_b0",
+    "resnet101": "resnet18",
+    "tu-hrnet_w32": "tu-hrnet_w18_small",
+}
 
 
 @pytest.fixture(scope="module")
@@ -25,17 +31,19 @@ def data(tmp_path_factory):
 
 
 def scores_in_torch(preset, checkpoint, image):
-    from stitch_inferencer_ros.training.networks import Network
+    from stitch_inferencer_ros.training.networks import build_network
 
-    network = Network(replace(ANATOMY_RECIPES[preset], pretrained=False), classes=5)
-    network.load_state_dict(torch.load(checkpoint, mmap=True)["result"], assign=True)
+    network = build_network(replace(ANATOMY_RECIPES[preset], pretrained=False), classes=5)
+    network.load_state_dict(torch.load(checkpoint, mmap=True)["network"], assign=True)
     with torch.no_grad():
         scores = network.eval()(torch.from_numpy(cv2.resize(image, (64, 64))).permute(2, 0, 1)[None] / 255)
     return torch.nn.functional.interpolate(scores, image.shape[:2], mode="bilinear")[0].numpy()
 
 
 @pytest.mark.parametrize("preset", ANATOMY_RECIPES)
-def test_each_preset_takes_a_step_and_its_export_gives_the_same_labels(data, tmp_path, preset):
+def test_each_preset_takes_a_step_and_its_export_gives_the_same_labels(data, tmp_path, monkeypatch, preset):
+    recipe = ANATOMY_RECIPES[preset]
+    monkeypatch.setitem(ANATOMY_RECIPES, preset, replace(recipe, encoder=TINY_ENCODERS[recipe.encoder]))
     out = tmp_path / "out"
     ended = command("train", "anatomy", data, "--out", out, "--preset", preset, "--steps", 1, *QUICKLY)
     assert ended.status == 0, ended.err
@@ -48,7 +56,16 @@ def test_each_preset_takes_a_step_and_its_export_gives_the_same_labels(data, tmp
         exported = load(out / "model.onnx").scores(image).transpose(1, 2, 0)
         error = cv2.resize(exported, image.shape[1::-1]).transpose(2, 0, 1) - expected
         assert np.abs(error).max() < 0.05 * expected.std(axis=(1, 2)).max()
-    shutil.rmtree(out)  # over a gigabyte
+
+
+@pytest.mark.parametrize(
+    "recipe", [*ANATOMY_RECIPES.values(), TOOL_RECIPES["paper"]], ids=lambda recipe: recipe.encoder
+)
+def test_each_presets_own_encoder_exists(recipe):
+    import segmentation_models_pytorch as smp
+    import timm
+
+    assert recipe.encoder in smp.encoders.get_encoder_names() or timm.is_model(recipe.encoder.removeprefix("tu-"))
 
 
 def test_reads_cholecseg8k_and_holds_out_a_fold(tmp_path):

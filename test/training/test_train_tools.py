@@ -1,10 +1,14 @@
 import signal
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from stitch_inferencer_ros.io.images import read_mask, write_image
+from stitch_inferencer_ros.masking.architectures import STUDENT
+from stitch_inferencer_ros.training import recipes
+from stitch_inferencer_ros.training.recipes import TOOL_RECIPES
 from support.command import COMMAND, command, rows_of, run
 from support.training_sets import QUICKLY, write_set
 
@@ -20,7 +24,8 @@ def train(data, out, *options):
     return command("train", "tools", data, "--out", out, *QUICKLY, *options)
 
 
-def test_it_learns_and_the_pipeline_loads_the_export(data, tmp_path):
+def test_it_learns_and_the_pipeline_loads_the_export(data, tmp_path, monkeypatch):
+    monkeypatch.setitem(recipes._OURS, "student", STUDENT._replace(blocks=(1,)))
     ended = train(data, tmp_path / "out", "--val", data, "--steps", 80, "--batch-size", 4)
     assert ended.status == 0, ended.err
     log = rows_of(tmp_path / "out", "log.jsonl")
@@ -57,11 +62,12 @@ def test_ctrl_c_leaves_a_checkpoint_to_resume_from(data, tmp_path):
     assert moments[0]["step"] == stopped + 1
 
 
-def test_the_papers_recipe_trains_a_usable_network(data, tmp_path):
+def test_the_papers_recipe_trains_a_usable_network(data, tmp_path, monkeypatch):
+    monkeypatch.setitem(TOOL_RECIPES, "paper", replace(TOOL_RECIPES["paper"], encoder="resnet18"))
     ended = train(data, tmp_path / "out", "--preset", "paper", "--steps", 1)
     assert ended.status == 0, ended.err
     checkpoint = torch.load(tmp_path / "out" / "checkpoint.pt", mmap=True)
-    assert checkpoint["settings"]["encoder"] == "tu-convnext_tiny"
+    assert checkpoint["settings"]["architecture"] == "Unet"
     assert checkpoint["optimiser"]["param_groups"][0]["lr"] == 5e-5
     assert "model.onnx: validation Dice" in ended.out
 
@@ -88,7 +94,13 @@ def test_refuses_a_faulty_folder_by_name(data, tmp_path, damage, message):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(("--resume",), "no checkpoint"), (("--preset", "best"), "default, paper"), (("--input-size", 100, 64), "of 32")],
+    [
+        (("--resume",), "no checkpoint"),
+        (("--from-bundled",), "add --from-encoder"),
+        (("--adapt", "a.mp4", "--ports"), "cannot be used with --ports"),
+        (("--preset", "best"), "default, accurate, paper"),
+        (("--input-size", 100, 64), "of 32"),
+    ],
 )
 def test_refuses_options_that_cannot_work(data, tmp_path, options, message):
     ended = train(data, tmp_path / "out", *options)
