@@ -12,7 +12,7 @@ from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.interface import Topic
 from stitch_inferencer_ros.nodes.subscriptions import MatchingSubscription
 
-Receiver = Callable[[Any], None]
+Receiver = Callable[[Any], object]
 
 
 class LocalInlet:

@@ -10,7 +10,7 @@ from typing import Any
 class ProcessContext:
     def __init__(self, endings: SimpleQueue[int], *, together: bool) -> None:
         self.together = together  # the whole graph is in this process, so its links bypass DDS
-        self.receivers: dict[str, list[Callable[[Any], None]]] = defaultdict(list)  # those links, by topic
+        self.receivers: dict[str, list[Callable[[Any], object]]] = defaultdict(list)  # those links, by topic
         self.loading = threading.Lock()  # libraries such as torch cannot be imported from two threads at once
         self.stopping = threading.Event()
         self._endings = endings
