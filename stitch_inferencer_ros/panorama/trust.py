@@ -64,7 +64,8 @@ class TissueJudge:
 
         `origins` says where the tissue around each pixel was in the previous frame, if that is known.
         """
-        image, tissue, before = live.small, live.small_tissue & ~suspects.missed, self._history
+        image, before = live.small, self._history
+        tissue: Mask = live.small_tissue & ~suspects.missed
         if before is None or before.image.shape != image.shape:
             nothing = np.zeros_like(tissue)
             before, origins = _History(now_s, image, nothing, nothing.astype(np.float32), image, nothing), None
