@@ -75,7 +75,7 @@ class TissueJudge:
         new = _differing(image, remembered, tissue & known)
         changed, steady_s, moving = np.zeros_like(new), np.zeros_like(before.steady_s), False
         if origins is not None:
-            comparable = tissue & sampled(before.tissue, origins, cv2.INTER_NEAREST)
+            comparable: Mask = tissue & sampled(before.tissue, origins, cv2.INTER_NEAREST)
             changed = _differing(image, sampled(before.image, origins, borderMode=cv2.BORDER_REPLICATE), comparable)
             steady_s = sampled(before.steady_s, origins, cv2.INTER_NEAREST) + np.float32(now_s - before.time_s)
             steady_s = cv2.copyTo(steady_s, cv2.subtract(comparable, changed))

@@ -43,7 +43,7 @@ class TissueMotion:
         if motion is None or not len(points):
             return np.zeros_like(points)
         ends = cv2.perspectiveTransform(motion.origins, later_to_map)
-        steps = ends - cv2.perspectiveTransform(motion.points, earlier_to_map)
+        steps: Array = ends - cv2.perspectiveTransform(motion.points, earlier_to_map)
         steps = cv2.medianBlur(spread(steps * motion.confidence[..., None], motion.confidence, _SMOOTHING), 3)
         cells = transform(resizing(earlier.frame_size, size_of(steps)) @ np.linalg.inv(earlier_to_map), points)
         return sampled(steps, cells[None].astype(np.float32))[0]
