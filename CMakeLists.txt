@@ -20,16 +20,7 @@ foreach(dependency ${message_dependencies})
   find_package(${dependency} REQUIRED)
 endforeach()
 
-# The ROS wheels on PyPI export include paths that exist only on the machine that built them.
-get_directory_property(python_targets IMPORTED_TARGETS)
-list(FILTER python_targets INCLUDE REGEX "__rosidl_generator_py$")
-foreach(target ${python_targets})
-  get_target_property(includes ${target} INTERFACE_INCLUDE_DIRECTORIES)
-  if(includes)
-    list(FILTER includes EXCLUDE REGEX "^/opt/python/")
-    set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${includes}")
-  endif()
-endforeach()
+include(cmake/wheel_includes.cmake)
 
 file(GLOB interfaces RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${message_dependencies})
@@ -40,9 +31,17 @@ if(NOT BUNDLE_MODEL)
   set(without_model PATTERN *.onnx EXCLUDE PATTERN *.safetensors EXCLUDE)
 endif()
 install(DIRECTORY ${PROJECT_NAME} DESTINATION ${site_packages} PATTERN __pycache__ EXCLUDE ${without_model})
+
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_NAME}/kernels/*.c)
+add_library(kernels MODULE ${kernels})
+set_target_properties(kernels PROPERTIES PREFIX "_")
+target_compile_options(kernels PRIVATE -O3 -fno-trapping-math -fno-math-errno)  # colcon sets no build type
+target_link_libraries(kernels m)
+install(TARGETS kernels DESTINATION ${site_packages}/${PROJECT_NAME})
+
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
-foreach(node mask_node stitch_node inference_node stereo_node replay_node one_process)
+foreach(node mask_node depth_node stitch_node inference_node stereo_node replay_node viewer_node one_process)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/stitch-inferencer DESTINATION lib/${PROJECT_NAME})

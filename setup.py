@@ -1,4 +1,4 @@
-"""Lets pip build the ROS messages with the CMakeLists.txt that colcon uses. colcon ignores this file."""
+"""Lets pip build the messages and kernels with the CMakeLists.txt that colcon uses. colcon ignores this file."""
 
 import os
 import shutil
@@ -13,6 +13,12 @@ from setuptools.command.build_ext import build_ext
 NAME = "stitch_inferencer_ros"
 BUNDLE_MODEL = os.environ.get("STITCH_INFERENCER_BUNDLE_MODEL") != "0"
 AMENT = find_spec("ament_package")  # a build requirement only where the ROS wheels exist
+KERNELS = Extension(
+    f"{NAME}._kernels",
+    sources=sorted(map(str, Path(NAME, "kernels").glob("*.c"))),
+    libraries=["m"],
+    extra_compile_args=["-O3", "-fno-trapping-math", "-fno-math-errno"],
+)
 
 
 class BuildMessages(build_ext):
@@ -20,8 +26,9 @@ class BuildMessages(build_ext):
 
     def run(self) -> None:
         prefix = self.install_with_cmake()
-        (package,) = prefix.glob(f"lib/python*/site-packages/{NAME}")
-        modules = [*package.glob("*.so"), *package.glob("msg/*.py"), *package.glob("srv/*.py")]
+        (packages,) = prefix.glob("lib/python*/site-packages")
+        generated = (f"{NAME}/*.so", f"{NAME}/msg/*.py", f"{NAME}/srv/*.py", "tf2_msgs/*.so", "tf2_msgs/**/*.py")
+        modules = [module for pattern in generated for module in packages.glob(pattern)]
         files = [*prefix.glob("lib/*.so"), *prefix.glob(f"lib/{NAME}/*"), *prefix.glob("share/**/*")]
         if self.editable_mode:
             # The modules go into this environment, not the checkout; the package's __init__.py finds them there.
@@ -30,7 +37,7 @@ class BuildMessages(build_ext):
             return
         self.ship_as_data(prefix, files)
         for module in modules:
-            copy = Path(self.build_lib, module.relative_to(package.parent))
+            copy = Path(self.build_lib, module.relative_to(packages))
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(module, copy)
 
@@ -52,8 +59,9 @@ class BuildMessages(build_ext):
             "-DBUILD_TESTING=OFF",
         ]
         jobs = str(os.cpu_count())
-        subprocess.run(["cmake", "-S", ".", "-B", build, *options], env=environment, check=True)
-        subprocess.run(["cmake", "--build", build, "--target", "install", "-j", jobs], env=environment, check=True)
+        for source, folder in ((".", build / NAME), ("cmake/tf2_msgs", build / "tf2_msgs")):
+            subprocess.run(["cmake", "-S", source, "-B", folder, *options], env=environment, check=True)
+            subprocess.run(["cmake", "--build", folder, "--target", "install", "-j", jobs], env=environment, check=True)
         return prefix
 
     def get_output_mapping(self) -> dict[str, str]:
@@ -70,6 +78,6 @@ setup(
     license_expression="Apache-2.0 AND CC-BY-NC-SA-4.0" if BUNDLE_MODEL else "Apache-2.0",
     exclude_package_data={} if BUNDLE_MODEL else {"": ["*.onnx", "*.safetensors"]},
     data_files=files_without_ros(),
-    ext_modules=[Extension(f"{NAME}.messages", sources=[])] if AMENT else [],
-    cmdclass={"build_ext": BuildMessages},
+    ext_modules=[KERNELS],
+    cmdclass={"build_ext": BuildMessages if AMENT else build_ext},  # without ROS there is no CMake either
 )

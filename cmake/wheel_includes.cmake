@@ -1,0 +1,10 @@
+# The ROS wheels on PyPI export include paths that exist only on the machine that built them.
+get_directory_property(python_targets IMPORTED_TARGETS)
+list(FILTER python_targets INCLUDE REGEX "__rosidl_generator_py$")
+foreach(target ${python_targets})
+  get_target_property(includes ${target} INTERFACE_INCLUDE_DIRECTORIES)
+  if(includes)
+    list(FILTER includes EXCLUDE REGEX "^/opt/python/")
+    set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${includes}")
+  endif()
+endforeach()

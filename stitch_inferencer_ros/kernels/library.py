@@ -1,0 +1,37 @@
+"""Loads the compiled kernels, and checks each array before they are given its address."""
+
+import ctypes
+from importlib.util import find_spec
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from stitch_inferencer_ros.core.arrays import Array
+
+_spec = find_spec("stitch_inferencer_ros._kernels")
+if _spec is None:
+    raise ImportError("the compiled kernels are missing: install the package with pip, or build it with colcon")
+library = ctypes.CDLL(_spec.origin)
+
+
+class _Plane(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("stride", ctypes.c_ssize_t),
+        ("width", ctypes.c_int),
+        ("height", ctypes.c_int),
+    )
+
+
+def output(array: Array, dtype: DTypeLike, shape: tuple[int, ...]) -> object:
+    """A pointer to a `Plane` of an array, or of a rectangle in one."""
+    if array.dtype != dtype or array.shape != shape or not array[:1].flags.c_contiguous:
+        raise ValueError(f"a kernel needs rows of {np.dtype(dtype)} in {shape}, not {array.dtype} in {array.shape}")
+    plane = _Plane(array.ctypes.data, array.strides[0], shape[1], shape[0])
+    plane.array = array  # keeps a temporary alive
+    return ctypes.byref(plane)
+
+
+def given(array: Array, dtype: DTypeLike, shape: tuple[int, ...]) -> object:
+    """The same for an array that is only read, and so may be copied."""
+    return output(array if array[:1].flags.c_contiguous else np.ascontiguousarray(array), dtype, shape)

@@ -1,0 +1,144 @@
+/* Samples RGBA pixels through a mesh. In OpenCV this takes five passes over full-size temporaries.
+
+A mesh has nodes at the centres of its output's cells, and of one more cell all round: see panorama/mesh.py.
+*/
+#include "kernels.h"
+
+enum { CELL = 16, PIECE = 16 * CELL };
+
+typedef struct {
+    const Plane *source;    /* RGBA */
+    const Plane *positions; /* x and y at each node, float */
+    const Plane *gain;      /* R, G and B at each node, float; or NULL */
+} Warp;
+
+/* Fills `out` with one channel of a field, for `runs` runs of a cell's width from node `first`, in output row `y`. */
+INLINE void interpolate(const Plane *field, int channels, int channel, int y, int first, int runs, float *restrict out) {
+    const int row = (y + CELL / 2) / CELL;
+    const float down = ((y + CELL / 2) % CELL + 0.5f) / CELL;
+    const float *above = (float *)row_of(field, row) + first * channels + channel;
+    const float *below = (float *)row_of(field, row + 1) + first * channels + channel;
+    float left = above[0] + down * (below[0] - above[0]);
+    for (int run = 0, next = channels; run < runs; run++, next += channels) {
+        const float right = above[next] + down * (below[next] - above[next]);
+        for (int i = 0; i < CELL; i++) out[run * CELL + i] = left + (right - left) * ((i + 0.5f) / CELL);
+        left = right;
+    }
+}
+
+INLINE uint64_t pixel_or_zero(const Plane *source, int x, int y) {
+    return x >= 0 && x < source->width && y >= 0 && y < source->height ? ((uint32_t *)row_of(source, y))[x] : 0;
+}
+
+/* Samples the pixels from `start` to `end` of row `y`, at most a piece. The first is returned; they lie in `out`. */
+INLINE uint32_t *sample(const Warp *warp, int y, int start, int end, uint32_t *restrict out) {
+    const Plane source = *warp->source;
+    const int first = (start + CELL / 2) / CELL, runs = (end - 1 + CELL / 2) / CELL - first + 1, count = runs * CELL;
+    float xs[PIECE + CELL], ys[PIECE + CELL];
+    int32_t fine_x[PIECE + CELL], fine_y[PIECE + CELL]; /* in 256ths of a pixel, from two pixels outside */
+    interpolate(warp->positions, 2, 0, y, first, runs, xs);
+    interpolate(warp->positions, 2, 1, y, first, runs, ys);
+    for (int i = 0; i < count; i++) {
+        fine_x[i] = (int32_t)((clamped(xs[i], -2, source.width) + 2) * 256 + 0.5f);
+        fine_y[i] = (int32_t)((clamped(ys[i], -2, source.height) + 2) * 256 + 0.5f);
+    }
+
+    uint64_t upper[PIECE + CELL], lower[PIECE + CELL]; /* two neighbours each */
+    for (int i = 0; i < count; i++) {
+        const int left = (fine_x[i] >> 8) - 2, top = (fine_y[i] >> 8) - 2;
+        if (has_square(&source, left, top)) {
+            memcpy(upper + i, (uint32_t *)row_of(&source, top) + left, 8);
+            memcpy(lower + i, (uint32_t *)row_of(&source, top + 1) + left, 8);
+        } else {
+            upper[i] = pixel_or_zero(&source, left, top) | pixel_or_zero(&source, left + 1, top) << 32;
+            lower[i] = pixel_or_zero(&source, left, top + 1) | pixel_or_zero(&source, left + 1, top + 1) << 32;
+        }
+    }
+
+    /* The weights add up to 256, so two channels fit side by side in each product. */
+    const uint32_t even = 0x00FF00FF, half = 0x00800080;
+    for (int i = 0; i < count; i++) {
+        const uint32_t a = upper[i], b = upper[i] >> 32, c = lower[i], d = lower[i] >> 32;
+        const uint32_t across = fine_x[i] & 255, down = fine_y[i] & 255;
+        const uint32_t wd = (across * down + 128) >> 8, wb = across - wd, wc = down - wd, wa = 256 - across - wc;
+        const uint32_t rb = (a & even) * wa + (b & even) * wb + (c & even) * wc + (d & even) * wd + half;
+        const uint32_t ga = (a >> 8 & even) * wa + (b >> 8 & even) * wb + (c >> 8 & even) * wc + (d >> 8 & even) * wd + half;
+        out[i] = (rb >> 8 & even) | (ga & ~even);
+    }
+
+    for (int channel = 0; warp->gain && channel < 3; channel++) {
+        interpolate(warp->gain, 3, channel, y, first, runs, xs);
+        for (int i = 0, shift = 8 * channel; i < count; i++) {
+            const uint32_t lit = least((int)((int)(out[i] >> shift & 255) * xs[i] + 0.5f), 255);
+            out[i] = (out[i] & ~(255u << shift)) | lit << shift;
+        }
+    }
+    return out + (start + CELL / 2) % CELL;
+}
+
+/* Into RGBA. With `known_only`, only the pixels that are mostly known are written, and they become wholly known. */
+KERNEL void warp(const Plane *source, const Plane *positions, const Plane *gain, const Plane *target, int known_only) {
+    const Warp warp = {source, positions, gain};
+    uint32_t buffer[PIECE + CELL];
+    for (int y = 0; y < target->height; y++) {
+        for (int start = 0; start < target->width; start += PIECE) {
+            const int count = least(PIECE, target->width - start);
+            const uint32_t *pixels = sample(&warp, y, start, start + count, buffer);
+            uint32_t *restrict out = (uint32_t *)row_of(target, y) + start;
+            if (!known_only) memcpy(out, pixels, 4 * count);
+            else for (int i = 0; i < count; i++) out[i] = pixels[i] >> 31 ? pixels[i] | 0xFF000000 : out[i];
+        }
+    }
+}
+
+/* Into RGB, at the set pixels of `where` alone. What is not wholly known is black. */
+KERNEL void show(const Plane *source, const Plane *positions, const Plane *gain, const Plane *target, const Plane *where) {
+    const Warp warp = {source, positions, gain};
+    uint32_t buffer[PIECE + CELL];
+    for (int y = 0; y < target->height; y++) {
+        const uint8_t *wanted = row_of(where, y);
+        for (int start = 0, end; start < target->width; start = end) {
+            const uint64_t none = 0;
+            while (start + 8 <= target->width && !memcmp(wanted + start, &none, 8)) start += 8;
+            while (start < target->width && !wanted[start]) start++;
+            if (start == target->width) break;
+            const int reach = least(PIECE, target->width - start);
+            const uint8_t *gap = memchr(wanted + start, 0, reach);
+            end = gap ? gap - wanted : start + reach;
+
+            const int count = end - start;
+            uint32_t *pixels = sample(&warp, y, start, end, buffer);
+            for (int i = 0; i < count; i++) pixels[i] = pixels[i] >= 0xFF000000 ? pixels[i] : 0;
+            uint8_t *out = (uint8_t *)row_of(target, y) + 3 * start;
+            for (int i = 0; i < count - 1; i++) memcpy(out + 3 * i, pixels + i, 4); /* the next overwrites the fourth */
+            memcpy(out + 3 * (count - 1), pixels + count - 1, 3);
+        }
+    }
+}
+
+/* Samples doubles, with no interpolation. */
+KERNEL void nearest(const Plane *source, const Plane *positions, double outside, const Plane *target) {
+    const int runs = (target->width - 1 + CELL / 2) / CELL + 1;
+    float xs[runs * CELL], ys[runs * CELL];
+    for (int y = 0; y < target->height; y++) {
+        interpolate(positions, 2, 0, y, 0, runs, xs);
+        interpolate(positions, 2, 1, y, 0, runs, ys);
+        double *out = row_of(target, y);
+        for (int x = 0; x < target->width; x++) {
+            const float u = xs[x + CELL / 2] + 0.5f, v = ys[x + CELL / 2] + 0.5f;
+            out[x] = u >= 0 && v >= 0 && u < source->width && v < source->height ? ((double *)row_of(source, v))[(int)u] : outside;
+        }
+    }
+}
+
+/* RGB and a mask into RGBA. */
+KERNEL void with_alpha(const Plane *image, const Plane *alpha, const Plane *target) {
+    for (int y = 0, width = target->width; y < target->height; y++) {
+        const uint8_t *restrict rgb = row_of(image, y), *restrict known = row_of(alpha, y);
+        uint8_t *restrict out = row_of(target, y);
+        for (int x = 0; x < width; x++) {
+            for (int channel = 0; channel < 3; channel++) out[4 * x + channel] = rgb[3 * x + channel];
+            out[4 * x + 3] = known[x];
+        }
+    }
+}

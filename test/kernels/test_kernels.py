@@ -1,0 +1,77 @@
+"""The compiled loops against the same sums in OpenCV, on random arrays of awkward sizes."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stitch_inferencer_ros.kernels.cells import cells_of
+from stitch_inferencer_ros.kernels.spread import spread
+from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
+from stitch_inferencer_ros.kernels.warp import warp
+
+sides = st.integers(1, 70)
+
+
+def pushed_and_pulled(weighted, weight, smoothing):
+    if min(weight.shape) <= 3:
+        return np.full_like(weighted, weighted.sum(axis=(0, 1)) / (weight.sum() + 1e-6))
+    coarse = pushed_and_pulled(cv2.pyrDown(weighted), cv2.pyrDown(weight), smoothing / 4)
+    return (weighted + smoothing * cv2.pyrUp(coarse, dstsize=weight.shape[::-1])) / (weight + smoothing)[..., None]
+
+
+@given(sides, sides, st.sampled_from([2, 3]))
+def test_spreading_is_push_pull_interpolation(height, width, channels):
+    random = np.random.default_rng(0)
+    weight = (random.random((height, width)) - 0.5).clip(min=0).astype(np.float32)
+    weighted = random.normal(size=(height, width, channels)).astype(np.float32) * weight[..., None]
+
+    np.testing.assert_allclose(spread(weighted, weight, 0.05), pushed_and_pulled(weighted, weight, 0.05), atol=1e-4)
+
+
+@given(sides, sides, st.sampled_from([3, 9, 31]))
+def test_a_texture_is_the_valid_pixels_high_pass(height, width, window_px):
+    random = np.random.default_rng(0)
+    grey, valid = random.integers(60, 120, (height, width), np.uint8), random.random((height, width)) > 0.3
+    sums = [
+        cv2.boxFilter(plane, -1, (window_px,) * 2, normalize=False, borderType=cv2.BORDER_CONSTANT)
+        for plane in (grey * valid.astype(float), valid.astype(float))
+    ]
+    local = sums[0] / np.maximum(sums[1], 1)
+    detail = (grey - local) / (local + 16) * valid
+    wanted = NEUTRAL + 20 * detail / max(np.abs(detail).sum() / max(valid.sum(), 1), 0.005)
+
+    np.testing.assert_allclose(texture(grey, valid * np.uint8(255), window_px), wanted.clip(1, 255), atol=4.5)
+
+
+@pytest.mark.parametrize(("flow_px", "trusted"), [(2, True), (0, False)])
+def test_a_flow_is_trusted_where_it_explains_the_textures_and_only_valid_pixels_count(flow_px, trusted):
+    live = np.random.default_rng(0).integers(90, 166, (32, 48), np.uint8)
+    dense, valid = np.full((32, 48, 2), (flow_px, 0), np.float32), np.full((32, 48), 255, np.uint8)
+    dense[:, :10], valid[:, :10] = 99, 0
+
+    flow, confidence, mostly_valid = cells_of(dense, valid, live, np.roll(live, 2, axis=1))
+
+    np.testing.assert_allclose(flow[:, 1:], np.broadcast_to((flow_px, 0), flow[:, 1:].shape), atol=1e-3)
+    assert not confidence[:, :2].any()
+    assert mostly_valid.all(axis=0).tolist() == [False] * 3 + [True] * 9
+    assert (confidence[:, 4:-2] > 0.9).all() if trusted else not confidence.any()
+
+
+@pytest.mark.parametrize("size", [(0, 0), (0, 4), (4, 0), (1, 1), (4, 4)])
+@pytest.mark.parametrize("position", [-9, 9, 1e30, -np.inf, np.nan])
+def test_a_warp_reads_nothing_beside_its_source(size, position):
+    white = np.full((32, 32, 4), 255, np.uint8)
+    target = np.ones((4, 4, 4), np.uint8)
+
+    warp(white[8:, 8:][: size[1], : size[0]], np.full((3, 3, 2), position, np.float32), None, target)
+
+    assert not target.any()
+
+
+def test_an_array_of_the_wrong_kind_never_reaches_a_kernel():
+    with pytest.raises(ValueError, match="uint8"):
+        texture(np.zeros((8, 8), np.float32), np.zeros((8, 8), np.uint8), 3)
+    with pytest.raises(ValueError, match=r"\(8, 8\)"):
+        texture(np.zeros((8, 8), np.uint8), np.zeros((8, 7), np.uint8), 3)
