@@ -3,16 +3,16 @@
 # Matrices are 3 x 3, row-major, and act on column vectors (x, y, 1), with pixel centres on integers.
 # For frames s and t of one session and epoch, inv(t.frame_to_map) * s.frame_to_map takes a pixel of s to t.
 
-uint8 STARTED=0      # the first frame of a new epoch; earlier coordinates and targets are void
+uint8 STARTED=0      # the first frame of a new epoch; earlier coordinates and targets are void until theirs returns
 uint8 TRACKING=1     # placed and stored
 uint8 REANCHORED=2   # placed and stored; the canvas was turned upright, which leaves the map as it was
-uint8 RELOCALISED=3  # placed and stored, on the same map as before it was lost
+uint8 RELOCALISED=3  # placed and stored, on a map that was recognised after LOST frames or another epoch's
 uint8 BLURRED=4      # placed, not stored
 uint8 LOST=5         # not placed; every matrix but frame_to_roi is NaN, and the ROI is the raw frame
 
 std_msgs/Header header  # the camera's
 uint32 session          # random per start of the stitch node
-uint32 epoch            # counts the maps of this session
+uint32 epoch            # names a map of this session; an earlier one can return
 uint64 sequence         # counts the frames stitched in this session
 uint64 frame_sequence   # the sequence of the MaskedFrame that this was made from
 float64 time_s          # stream time, which runs even where stamps stand still; only differences mean anything

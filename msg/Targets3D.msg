@@ -1,6 +1,6 @@
 # Every target in one stereo pair. Each message stands alone: a target that is not listed has been removed.
 
-std_msgs/Header header  # the left frame's stamp, and the left camera's optical frame
+std_msgs/Header header  # the left frame's stamp, and the left camera's optical frame or the fixed frame
 
 # As in the left eye's Targets.
 uint32 session

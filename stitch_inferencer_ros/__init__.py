@@ -14,10 +14,17 @@ if TYPE_CHECKING:
     from stitch_inferencer_ros.core.errors import InputError
     from stitch_inferencer_ros.core.frames import Frame
     from stitch_inferencer_ros.core.results import Result
-    from stitch_inferencer_ros.core.targets import Box, Target, TargetState
+    from stitch_inferencer_ros.core.spatial import Cloud, Depth, Region3D, Surface
+    from stitch_inferencer_ros.core.targets import Box, Region, Target, Target3D, TargetState
     from stitch_inferencer_ros.core.views import Status
     from stitch_inferencer_ros.io.sources import open_source
+    from stitch_inferencer_ros.io.stereo_sources import open_stereo_source
     from stitch_inferencer_ros.pipeline import Pipeline
+    from stitch_inferencer_ros.poses.recorded import open_poses
+    from stitch_inferencer_ros.poses.robot import RobotPose
+    from stitch_inferencer_ros.stereo.calibration import read_calibration
+    from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
+    from stitch_inferencer_ros.tracking.scene import Bookmark, Observation, Observations, Scene
     from stitch_inferencer_ros.tracking.tracker import Tracker
 
 # ONNX Runtime would otherwise report its use to its maker, from a machine that holds patient video.
@@ -27,18 +34,34 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
 __all__ = [
+    "Bookmark",
     "Box",
+    "Cloud",
     "Config",
+    "Depth",
     "Frame",
     "InputError",
+    "Observation",
+    "Observations",
     "Pipeline",
+    "Region",
+    "Region3D",
     "Result",
+    "RobotPose",
+    "Scene",
     "Status",
+    "StereoPipeline",
+    "StereoResult",
+    "Surface",
     "Target",
+    "Target3D",
     "TargetState",
     "Tracker",
     "load_config",
+    "open_poses",
     "open_source",
+    "open_stereo_source",
+    "read_calibration",
 ]
 
 _MODULES = (
@@ -47,10 +70,17 @@ _MODULES = (
     "core.views",
     "core.targets",
     "core.results",
+    "core.spatial",
     "config",
+    "tracking.scene",
     "tracking.tracker",
     "pipeline",
     "io.sources",
+    "io.stereo_sources",
+    "stereo.calibration",
+    "poses.robot",
+    "poses.recorded",
+    "stereo_pipeline",
 )
 
 

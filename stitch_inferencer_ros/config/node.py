@@ -20,6 +20,8 @@ class ReplayConfig(Section):
     """A folder of tool masks, named after their frames, in place of the mask networks."""
     points: str = ""
     """A JSON list of [x, y] or [x, y, width, height] to track from the first frame."""
+    regions: str = ""
+    """A JSON list of polygons, each a list of [x, y], to follow from the first frame."""
     lock_step: bool = False
     """Send each frame when every node has finished the one before, so that none is dropped."""
     speed: float = Field(1.0, ge=0.01, le=1000, json_schema_extra=ADJUSTABLE)
@@ -35,6 +37,13 @@ class ReplayConfig(Section):
         return [topic.strip() for topic in topics.split(",")] if isinstance(topics, str) else topics
 
 
+class ViewerConfig(Section):
+    host: str = "127.0.0.1"
+    """Where the viewer listens. Anywhere else, its address holds a token."""
+    port: int = Field(8765, ge=0, le=65535)
+    """The viewer's port; 0 takes any free one."""
+
+
 class NodeConfig(Section):
     autostart: bool = True
     """Configure and activate at start. If false, a lifecycle supervisor does."""
@@ -44,16 +53,21 @@ class NodeConfig(Section):
     """The least time between two reports on `/diagnostics`, unless the level changes. With 0, ten come a second."""
     frozen_after_s: float = Field(1.0, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
     """A camera that repeats one picture for longer is frozen, and its frames are dropped. For a simulator, set 0."""
+    eye: Literal["", "left", "right"] = ""
+    """In stereo, the eye that a mask, stitch or inference node works for. The launch sets it."""
     outside_masks: bool = False
     """Take tool masks from the `tool_mask` topic, in place of the mask networks."""
     panorama_period_s: float = Field(0.5, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
     """The least stream time between two messages on `panorama/image`."""
+    surface_period_s: float = Field(0.5, ge=0, le=3600, json_schema_extra=ADJUSTABLE)
+    """The least stream time between two messages on `surface/points`."""
     panorama_folder: str = "~/.ros/panoramas"
     """The only folder that `save_panorama` and `save_map` write to."""
     map: str = ""
     """A saved map to start from, with its targets. In stereo it is the left eye's."""
-    history_mb: int = Field(192, ge=1, le=65536)
+    history_mb: int = Field(96, ge=1, le=65536)
     """Memory for recent frames, which serve `add_target` with a stamp and late answers from external nodes."""
     clicks: bool = True
     """A click on an image in rqt_image_view adds a target."""
     replay: ReplayConfig = ReplayConfig()
+    viewer: ViewerConfig = ViewerConfig()

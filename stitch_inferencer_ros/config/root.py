@@ -9,6 +9,7 @@ from stitch_inferencer_ros.config.input import InputConfig
 from stitch_inferencer_ros.config.keys import flatten, nest
 from stitch_inferencer_ros.config.mask import MaskConfig
 from stitch_inferencer_ros.config.node import NodeConfig
+from stitch_inferencer_ros.config.poses import PosesConfig
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.config.section import Section
 from stitch_inferencer_ros.config.segmentation import SegmentationConfig
@@ -26,6 +27,7 @@ PAPER: dict[str, Any] = {
     "align.lost_timeout_s": 0.0,
     "align.flow_filter": "when_tracking",
     "align.flow_source": "neuflow",
+    "panorama.max_stored_side_px": 8192,
     "panorama.scroll": False,
     "panorama.resample_on_roll": True,
     "panorama.seam_px": 201,
@@ -37,6 +39,7 @@ PAPER: dict[str, Any] = {
     "panorama.max_age_s": 0.0,
     "roi.kind": "internal",
     "tracking.tracker": "csrt",
+    "stereo.track_both_eyes": True,
 }
 
 
@@ -55,6 +58,7 @@ class Config(Section):
     segmentation: SegmentationConfig = SegmentationConfig()
     tracking: TrackingConfig = TrackingConfig()
     stereo: StereoConfig = StereoConfig()
+    poses: PosesConfig = PosesConfig()
     runtime: RuntimeConfig = RuntimeConfig()
     node: NodeConfig = NodeConfig()
 

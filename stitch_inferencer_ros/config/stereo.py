@@ -1,4 +1,4 @@
-"""Settings of stereo targets."""
+"""Settings of stereo."""
 
 from typing import Literal
 
@@ -17,4 +17,10 @@ class StereoConfig(Section):
     max_offset_s: float = Field(0.02, ge=0, le=1)
     """A left and a right frame whose stamps are further apart are not paired."""
     min_depth_m: float = Field(0.015, ge=0.001, le=10)
-    """A target's match in the right eye is searched for from this depth to infinity."""
+    """Tissue is searched for from this depth to infinity."""
+    working_side_px: int = Field(320, ge=128, le=2048)
+    """The longer side at which the eyes are matched. Depth has one cell for each 2 x 2 of those pixels."""
+    trust_eye_order: bool = False
+    """Never judge from the tissue's relief that the eyes are swapped. The other checks of the rig go on."""
+    track_both_eyes: bool = False
+    """Track each target in the right eye too, and triangulate it. Otherwise it takes the surface's depth."""

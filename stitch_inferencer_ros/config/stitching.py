@@ -31,6 +31,8 @@ class AlignConfig(Section):
 class PanoramaConfig(Section):
     canvas_scale: float = Field(1.0, ge=0.1, le=2)
     """Canvas pixels per frame pixel. The canvas is three frames wide and high at any scale."""
+    max_stored_side_px: int = Field(960, ge=128, le=8192)
+    """Larger frames are remembered at this longer side, whatever the canvas's scale. Live tissue is never reduced."""
     scroll: bool = True
     """Move the canvas along when the frame nears its edge."""
     resample_on_roll: bool = False

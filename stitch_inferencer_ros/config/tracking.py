@@ -16,3 +16,5 @@ class TrackingConfig(Section):
     """Report each box at the size it was given, whatever the zoom. Stereo always does."""
     max_targets: int = Field(256, ge=1, le=4096)
     """Further targets are refused."""
+    max_regions: int = Field(16, ge=1, le=256)
+    """Further regions are refused. Each costs as much as up to 24 targets."""

@@ -1,5 +1,6 @@
 """Surviving a failed allocation."""
 
+import ctypes
 import logging
 import re
 from collections.abc import Callable
@@ -26,3 +27,11 @@ def retried(step: Callable[Arguments, Outcome], *args: Arguments.args, **kwargs:
     # Outside the handler, so that the first attempt's arrays have been freed.
     logging.getLogger(__name__).warning("an allocation failed, so the step is repeated")
     return step(*args, **kwargs)
+
+
+def keep_freed_memory() -> None:
+    """For a process of our own. Otherwise glibc hands each frame's buffers back, and every page faults again."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 128 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)

@@ -18,7 +18,7 @@ _READERS = {
     **dict.fromkeys(("input", "mask"), "mask_node"),
     **dict.fromkeys(("align", "panorama", "roi"), "stitch_node"),
     **dict.fromkeys(("segmentation", "tracking"), "inference_node"),
-    "stereo": "stereo_node",
+    **dict.fromkeys(("stereo", "poses"), "stereo_node"),
 }
 
 logger = logging.getLogger(__name__)

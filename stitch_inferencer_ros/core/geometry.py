@@ -44,19 +44,19 @@ def corners_of(size: Size) -> Points:
 
 def local_scale(a_to_b: Matrix, point: Sequence[float]) -> float:
     """Pixels of b per pixel of a, at (x, y) in a: the root of the change in area."""
-    (a, b), (c, d) = _jacobian(a_to_b, *point)
+    (a, b), (c, d) = jacobian(a_to_b, *point)
     return math.sqrt(abs(a * d - b * c))
 
 
-def _jacobian(a_to_b: Matrix, x: float, y: float) -> list[list[float]]:
+def jacobian(a_to_b: Matrix, x: float, y: float) -> list[list[float]]:
     """2 x 2: the derivative of (x, y) in b by (x, y) in a. In plain floats, which beat NumPy at this size."""
     *rows, (g, h, i) = a_to_b.tolist()
     depth = g * x + h * y + i or math.nan
-    jacobian = []
+    derivatives = []
     for a, b, c in rows:
         landed = (a * x + b * y + c) / depth
-        jacobian.append([(a - landed * g) / depth, (b - landed * h) / depth])
-    return jacobian
+        derivatives.append([(a - landed * g) / depth, (b - landed * h) / depth])
+    return derivatives
 
 
 def is_distorted(a_to_b: Matrix, size: Size, max_rotation_deg: float = 15) -> bool:
@@ -65,7 +65,7 @@ def is_distorted(a_to_b: Matrix, size: Size, max_rotation_deg: float = 15) -> bo
     One that is mirrored, reaches the horizon, or is not finite is distorted too.
     """
     x, y = (size[0] - 1) / 2, (size[1] - 1) / 2
-    (a, b), (c, d) = _jacobian(a_to_b, x, y)
+    (a, b), (c, d) = jacobian(a_to_b, x, y)
     rotation_deg = math.degrees(math.atan2(c - b, a + d))
     shear_deg = math.degrees(math.atan2(a * b + c * d, a * d - b * c))  # beyond 90 when mirrored
     # Perspective scales the corners by 1 / (1 +- tilt).

@@ -8,8 +8,6 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, capped, size_of
 
-NEUTRAL = 128  # the value of a `texture` where there is none
-
 
 def reduced(image: Array, max_side_px: int) -> Array:
     """The image with its longer side at most this. Halving is as clean as area averaging, and far faster."""
@@ -22,6 +20,12 @@ def reduced(image: Array, max_side_px: int) -> Array:
 def reduced_mask(mask: Mask, max_side_px: int) -> Mask:
     """255 where the mask was 255 throughout, at the size that `reduced` gives."""
     return cv2.threshold(reduced(mask, max_side_px), 254, 255, cv2.THRESH_BINARY)[1]
+
+
+def mask_at(mask: Mask, size: Size) -> Mask:
+    """The same, at any size."""
+    mask = reduced(mask, max(size))
+    return cv2.threshold(mask if size_of(mask) == size else cv2.resize(mask, size), 254, 255, cv2.THRESH_BINARY)[1]
 
 
 def where_equal(image: Array, value: int) -> Mask:
@@ -76,22 +80,6 @@ def difference(one: Image, other: Image) -> Array:
     """H x W, uint8: in the channel that differs most."""
     red, green, blue = cv2.split(cv2.absdiff(one, other))
     return cv2.max(cv2.max(red, green), blue)
-
-
-def texture(grey: Array, valid: Mask, window_px: int) -> Array:
-    """A high-pass of H x W grey, normalised for local brightness and overall contrast: uint8 around `NEUTRAL`.
-
-    The light travels with an endoscope, so brightness says nothing of where tissue is. Invalid pixels are neutral,
-    so the edge of a tool or of the scope is no feature.
-    """
-    weight = (valid > 0).astype(np.float32)
-    brightness = grey * weight
-    window = (window_px, window_px)
-    local = cv2.blur(brightness, window) / (cv2.blur(weight, window) + 1e-4)
-    # The offset keeps the noise of dark corners down.
-    detail = (brightness - local * weight) / (local + 16)
-    contrast = cv2.norm(detail, cv2.NORM_L1) / max(cv2.countNonZero(valid), 1)
-    return cv2.addWeighted(detail, 20 / max(contrast, 0.005), detail, 0, NEUTRAL, dtype=cv2.CV_8U)
 
 
 def detail_share(grey: Array, valid: Mask) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix
 from stitch_inferencer_ros.core.frames import Frame
-from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.core.targets import Region, Target
 from stitch_inferencer_ros.core.views import Status, View
 
 
@@ -18,6 +18,7 @@ class Result:
     labels: Mask | None  # None without a segmenter
     targets: tuple[Target, ...]
     stage_ms: dict[str, float]
+    regions: tuple[Region, ...] = ()
 
     @property
     def status(self) -> Status:

@@ -39,6 +39,14 @@ class Saved:
             raise self.corrupt(name)
         return array
 
+    def numbers(self) -> Arrays:
+        """Every array of this part, whatever its shape."""
+        own = {name.removeprefix(self.folder): a for name, a in self.arrays.items() if name.startswith(self.folder)}
+        for name, array in own.items():
+            if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+                raise self.corrupt(name)
+        return own
+
     def integer(self, name: str) -> int:
         return int(self.array(name, np.int64))
 

@@ -1,8 +1,11 @@
 """The things that users track."""
 
+import math
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
+
+from stitch_inferencer_ros.core.arrays import Points
 
 
 class Box(NamedTuple):
@@ -25,7 +28,7 @@ class TargetState(StrEnum):
 
 @dataclass(frozen=True)
 class Target:
-    """In frame pixels. `x` and `y` are NaN when it is lost, and only then."""
+    """In frame pixels. `x`, `y` and `sigma_px` are NaN when it is lost."""
 
     id: int
     x: float
@@ -33,15 +36,28 @@ class Target:
     width: float
     height: float
     state: TargetState
-    unseen_s: float
+    unseen_s: float  # since its tissue was last seen
+    sigma_px: float = math.nan  # the standard error of its position
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A polygon that deforms with its tissue. It is `visible` while any of it is found in the frame."""
+
+    id: int
+    polygon: Points | None  # N x 2 in frame pixels, the corners in the order given; None when it is lost
+    state: TargetState
+    unseen_s: float  # since any of it was last seen
+    hidden_share: float  # of its area: under tools, or outside the scope's view; 1 when it is lost
 
 
 class FrameTargets(NamedTuple):
-    """Every target in one frame, in the order in which they were added."""
+    """Every target and region in one frame, in the order in which they were added."""
 
     sequence: int
     epoch: int
     targets: tuple[Target, ...]
+    regions: tuple[Region, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size
+from stitch_inferencer_ros.core.spatial import Surface
 
 
 class Status(StrEnum):
@@ -48,6 +49,15 @@ class Placement:
 
 
 @dataclass(frozen=True, eq=False)
+class Motion:
+    """How the tissue moved since the frame before, on a grid of cells that covers the frame."""
+
+    flow: Array  # rows x columns x 2, float32: from each cell's centre to its tissue's place in the frame before
+    confidence: Array  # rows x columns, float32, from 0 to 1; 0 wherever either frame shows no tissue
+    previous_to_map: Matrix  # the `frame_to_map` of the frame before
+
+
+@dataclass(frozen=True, eq=False)
 class View:
     """All that a model needs for one frame."""
 
@@ -56,3 +66,5 @@ class View:
     frame_to_roi: Matrix
     age_s: Array  # float32, the ROI's extent at a reduced size: 0 is live, infinity unknown
     mask: Mask  # at frame size, with the values of `frames`
+    motion: Motion | None = None  # None unless dense flow followed the frame from the one before
+    surface: Surface | None = None  # None unless the frame came with a depth, and was placed

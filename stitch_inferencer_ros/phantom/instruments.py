@@ -42,7 +42,7 @@ def draw_instruments(image: Image, index: float, seed: int, offset_px: Points) -
         if age_frames > 0:
             port, wrist = _pose(grasper, age_frames, phase, size)
             opening = 0.2 + 0.16 * math.sin(age_frames / 7 + phase[2])
-            _draw_grasper(image, mask, port + offset_px, wrist + offset_px, opening, grasper.shaft_colour)
+            draw_grasper(image, mask, port + offset_px, wrist + offset_px, opening, grasper.shaft_colour)
     return cv2.threshold(mask, 0, 255, cv2.THRESH_BINARY)[1]
 
 
@@ -55,7 +55,7 @@ def _pose(grasper: _Grasper, age_frames: float, phase: Points, size: Size) -> tu
     return port * size, (port + inserted * (working - port)) * size
 
 
-def _draw_grasper(
+def draw_grasper(
     image: Image, mask: Mask, port: Points, wrist: Points, opening: float, shaft_colour: tuple[int, int, int]
 ) -> None:
     radius = 0.045 * min(size_of(image))

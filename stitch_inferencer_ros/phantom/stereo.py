@@ -87,6 +87,12 @@ class StereoPhantom:
         in_world_m = self._surface_at(np.asarray(points, float), start, LEFT)
         return self.eyes[eye].project(self._in_left_axes(in_world_m, index + _DELAY_FRAMES[eye]))
 
+    def camera_to_world(self, index: int) -> Array:
+        """4 x 4: the left camera's pose."""
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = self._pose(index)
+        return pose
+
     def write_calibration(self, file: Path) -> Path:
         """In SurgT's format: OpenCV's YAML, in millimetres."""
         storage = cv2.FileStorage(".yaml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)

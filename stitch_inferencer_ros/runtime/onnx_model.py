@@ -13,11 +13,12 @@ from stitch_inferencer_ros.core.arrays import Array
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import ONNX_CUDA, onnx_has_cuda
 from stitch_inferencer_ros.runtime.loaded_model import LoadedModel, fixed_input_size, parse_metadata, refusing
-from stitch_inferencer_ros.runtime.quantised import QUANTISED, with_integer_arithmetic
+from stitch_inferencer_ros.runtime.quantised import is_quantised, with_integer_arithmetic
 from stitch_inferencer_ros.runtime.threads import thread_count
 
 INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64}
 FATAL_ONLY = 4  # errors reach us as exceptions, and would be printed twice
+_UNUSABLE = "not a usable ONNX model"
 
 _sessions: WeakSet[onnxruntime.InferenceSession] = WeakSet()
 
@@ -32,9 +33,7 @@ os.register_at_fork(after_in_child=_keep_sessions_for_ever)
 
 
 def load_onnx(path: Path, runtime: RuntimeConfig) -> LoadedModel:
-    session = open_session(path, runtime)
-    if QUANTISED in session.get_modelmeta().custom_metadata_map and ONNX_CUDA not in session.get_providers():
-        session = open_session(path, runtime, with_integer_arithmetic(path))
+    session = _fastest_session(path, runtime)
     if len(session.get_inputs()) != 1:
         raise InputError(f"{path}: it must have one input, the image, not {len(session.get_inputs())}")
     image, scores = session.get_inputs()[0], session.get_outputs()[0]
@@ -53,17 +52,30 @@ def load_onnx(path: Path, runtime: RuntimeConfig) -> LoadedModel:
     )
 
 
+def _fastest_session(path: Path, runtime: RuntimeConfig) -> onnxruntime.InferenceSession:
+    with refusing(path, _UNUSABLE):
+        if not is_quantised(path):
+            return open_session(path, runtime)
+        if _tries_cuda(runtime) and ONNX_CUDA in (session := open_session(path, runtime)).get_providers():
+            return session
+        return open_session(path, runtime, with_integer_arithmetic(path))
+
+
+def _tries_cuda(runtime: RuntimeConfig) -> bool:
+    return runtime.device != "cpu" and onnx_has_cuda()
+
+
 def open_session(path: Path, runtime: RuntimeConfig, rewritten: bytes | None = None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = thread_count(runtime)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the other nodes need those cores
     providers = ["CPUExecutionProvider"]
-    if runtime.device != "cpu" and onnx_has_cuda():
+    if _tries_cuda(runtime):
         providers.insert(0, ONNX_CUDA)
         if hasattr(onnxruntime, "preload_dlls"):  # from 1.21; without it, the CUDA libraries of pip are not found
             onnxruntime.preload_dlls()
-    with refusing(path, "not a usable ONNX model"):
+    with refusing(path, _UNUSABLE):
         session = onnxruntime.InferenceSession(
             rewritten or str(path), options, providers, enable_fallback=runtime.device == "auto"
         )

@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 
 from stitch_inferencer_ros.core.arrays import Array
 
-QUANTISED: Final = "quantised_weights"  # the metadata key that marks such a file
+_MARK: Final = onnx.StringStringEntryProto(key="quantised_weights", value="true")  # in such a file's metadata
 _CONVOLUTION_LEVELS: Final = 127
 _MATRIX_LEVELS: Final = 63  # with 7 bits, the sums of CPUs without VNNI cannot overflow
 
@@ -30,7 +30,12 @@ def quantise_weights(model: onnx.ModelProto) -> None:
         tensor.CopyFrom(numpy_helper.from_array(integers, f"{name}.int8"))
         graph.initializer.append(numpy_helper.from_array(scales, f"{name}.scale"))
         graph.node.insert(0, helper.make_node("DequantizeLinear", [tensor.name, f"{name}.scale"], [name], axis=0))
-    model.metadata_props.add(key=QUANTISED, value="true")
+    model.metadata_props.append(_MARK)
+
+
+def is_quantised(path: Path) -> bool:
+    """Without parsing the file, which may be large."""
+    return _MARK.SerializeToString() in path.read_bytes()
 
 
 def read_weights(path: Path) -> dict[str, Array]:

@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stitch_inferencer_ros.core.geometry import Rect, is_distorted, local_scale, resizing, transform, translation
+from stitch_inferencer_ros.core.geometry import (
+    Rect,
+    is_distorted,
+    local_scale,
+    resizing,
+    transform,
+    translation,
+)
 from support.stitching import SIZE, about_centre
 
 sides = st.integers(1, 4000)

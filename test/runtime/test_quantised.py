@@ -4,7 +4,12 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from stitch_inferencer_ros.runtime.quantised import quantise_weights, read_weights, with_integer_arithmetic
+from stitch_inferencer_ros.runtime.quantised import (
+    is_quantised,
+    quantise_weights,
+    read_weights,
+    with_integer_arithmetic,
+)
 from support.models import colour_blocks, load
 
 RNG = np.random.default_rng(0)
@@ -37,6 +42,10 @@ def test_weights_come_back_within_half_a_step(files):
     assert weights.keys() == WEIGHTS.keys()
     for name, levels in (("kernel", 127), ("matrix", 63)):
         assert np.abs(weights[name] - WEIGHTS[name]).max() <= 0.501 * np.abs(WEIGHTS[name]).max() / levels
+
+
+def test_only_a_quantised_file_is_taken_for_one(files):
+    assert [is_quantised(file) for file in files] == [False, True]
 
 
 def test_the_file_is_standard_and_symmetric_as_tensorrt_requires(files):

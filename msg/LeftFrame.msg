@@ -1,0 +1,5 @@
+# A masked left frame on its way to be paired.
+
+MaskedFrame frame
+string topic   # the camera's, whose name says whether the frame is rectified
+int64 sent_ns  # when the camera published it, on the system clock; pairs eyes whose stamps stand still
