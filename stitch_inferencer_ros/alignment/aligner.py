@@ -3,10 +3,15 @@
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+import numpy as np
+
 from stitch_inferencer_ros.alignment.motion import MotionField
-from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix
+from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size
+from stitch_inferencer_ros.core.geometry import corners_of, transform
 
 Features = TypeVar("Features")
+
+STEADY = 0.002  # a `distance`
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +35,20 @@ class Aligner(Protocol[Features]):
     def can_align(self, features: Features) -> bool:
         """Whether the frame shows enough to be aligned at all."""
 
-    def align(self, current: Features, reference: Features, guess: Matrix) -> Alignment | None:
-        """None if the frames cannot be aligned. `guess` is about where `current_to_reference` is expected."""
+    def align(self, current: Features, reference: Features, guess: Matrix, steady: bool = False) -> Alignment | None:
+        """None if the frames cannot be aligned. `guess` is about where `current_to_reference` is expected.
+
+        It is `steady` if the last two steps were alike, to within `STEADY`.
+        """
 
     def refine(self, current: Features, reference: Features, guess: Matrix) -> Alignment | None:
         """Like `align`, for an older reference and a guess that is wrong by drift alone."""
 
     def search(self, current: Features, reference: Features) -> Alignment | None:
         """Like `align`, for frames that may be far apart or unrelated. It takes no guess, and verifies strictly."""
+
+
+def distance(one: Matrix, other: Matrix, size: Size) -> float:
+    """How far apart two homographies put a frame's corners, on average, in longer sides of the frame."""
+    corners = corners_of(size)
+    return float(np.hypot(*(transform(one, corners) - transform(other, corners)).T).mean()) / max(size)

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import cv2
+
 from stitch_inferencer_ros.alignment.aligner import Aligner
 from stitch_inferencer_ros.alignment.flow import FlowAligner
 from stitch_inferencer_ros.alignment.flow_filter import FlowFilter
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.core.arrays import Image, Mask
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 
 
 class FeatureExtractor:
@@ -24,6 +26,9 @@ class FeatureExtractor:
             self._flow_filter = FlowFilter(self._config)
 
     def describe(self, image: Image, tissue: Mask) -> Any:
+        """`tissue` shows the whole frame, at any size."""
+        if size_of(tissue) != size_of(image) and (self._flow_filter or not isinstance(self.aligner, FlowAligner)):
+            tissue = cv2.resize(tissue, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT)
         return self.aligner.describe(image, self._flow_filter(image, tissue) if self._flow_filter else tissue)
 
     def reset(self) -> None:

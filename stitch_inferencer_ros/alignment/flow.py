@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.alignment.aligner import Alignment
+from stitch_inferencer_ros.alignment.aligner import STEADY, Alignment, distance
 from stitch_inferencer_ros.alignment.fit import Fit, fit_homography, fit_similarity, held_back
 from stitch_inferencer_ros.alignment.motion import MotionField, MotionMeter, textures
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
@@ -47,8 +47,14 @@ class FlowAligner:
         enough = cv2.countNonZero(features.inside) >= 2 * _MIN_COVERAGE * features.inside.size
         return enough and features.detail >= _MIN_DETAIL
 
-    def align(self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix) -> Alignment | None:
+    def align(
+        self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix, steady: bool = False
+    ) -> Alignment | None:
         """From coarse to fine. Flow is biased towards its guess, so the fine one needs a guess that is nearly right."""
+        if steady and (quick := self._measure(current, reference, guess)) and _agreement(quick) >= _CLEAR:
+            quick = _at_rest_if_in_doubt(quick, np.eye(3))
+            if distance(quick.current_to_reference, guess, current.frame_size) < 2 * STEADY:
+                return quick
         tried: list[Alignment | None] = []
         for start in _guesses(current, reference, guess):
             tried.append(self._measure(current.coarse, reference.coarse, start, fit_similarity))
@@ -114,7 +120,7 @@ def _polished(alignment: Alignment, current: TexturedFrame, reference: TexturedF
     assert alignment.motion
     size, to_frame = size_of(current.grey), np.linalg.inv(current.frame_to_working)
     to_reference = alignment.current_to_reference @ to_frame
-    live, warped, shared = textures(current, to_frame, reference, to_reference, size)
+    live, warped, shared = textures(current, reference, to_reference, size)
     points, origins = _pairs(alignment.motion)
     points, starts = transform(current.frame_to_working, points), transform(np.linalg.inv(to_reference), origins)
     points, starts = points.astype(np.float32), starts.astype(np.float32)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from stitch_inferencer_ros.alignment.aligner import Aligner, Alignment
+from stitch_inferencer_ros.alignment.aligner import STEADY, Aligner, Alignment, distance
 from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
 from stitch_inferencer_ros.core.arrays import Matrix, Size
-from stitch_inferencer_ros.core.geometry import corners_of, normalised, transform
+from stitch_inferencer_ros.core.geometry import normalised
+from stitch_inferencer_ros.core.views import Motion
 
 # Drift is corrected by at most this share of the frame's longer side in each frame, so that the map never jumps.
 _MAX_CORRECTION = 0.002
-_KEYFRAME_INTERVAL = 4  # so few frames drift by hundredths of a pixel
+_KEYFRAME_INTERVAL = 6  # so few frames drift by hundredths of a pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,13 @@ class Fix:
     frame_to_map: Matrix
     alignment: Alignment  # the fit that it came from
     previous_to_map: Matrix | None = None  # if that fit was to the frame before
+
+    @property
+    def motion(self) -> Motion | None:
+        field = self.alignment.motion
+        if field is None or self.previous_to_map is None:
+            return None
+        return Motion(field.origins - field.points, field.confidence, self.previous_to_map)
 
 
 class Locator:
@@ -29,6 +37,7 @@ class Locator:
         self._aligner = aligner
         self._frame_size = frame_size
         self.last_step: Matrix = np.eye(3)
+        self.step_before: Matrix = np.eye(3)
         self.correction: Matrix = np.eye(3)  # from map to map: the drift that is known, and not yet taken out
         self.serving: Keyframe | None = None  # the keyframe that last corrected the drift
         self.latest = first  # the frame that was placed last
@@ -39,7 +48,10 @@ class Locator:
 
     def follow(self, features: Any, sharp: bool) -> Fix | None:
         """Place the frame that comes after the latest."""
-        step = self._aligner.align(features, self.reference, self.last_step)
+        # Flow is biased towards its guess, so one that always lagged behind the scope would shift the memory.
+        steady = distance(self.last_step, self.step_before, self._frame_size) < STEADY
+        guess = normalised(2 * self.last_step - self.step_before) if steady else self.last_step
+        step = self._aligner.align(features, self.reference, guess, steady)
         if step is None:
             return None
         chained = normalised(self.latest.frame_to_map @ step.current_to_reference)
@@ -49,7 +61,8 @@ class Locator:
         placed = normalised(chained @ self._limited(normalised(np.linalg.inv(chained) @ best)))
         self.correction = best @ np.linalg.inv(placed)
         fix = Fix(placed, step, self.latest.frame_to_map)
-        self.latest, self.reference, self.last_step = Keyframe(features, placed), features, step.current_to_reference
+        self.latest, self.reference = Keyframe(features, placed), features
+        self.step_before, self.last_step = self.last_step, step.current_to_reference
         self.frames_followed += 1
         return fix
 
@@ -64,8 +77,8 @@ class Locator:
 
     def resume(self, features: Any, frame_to_map: Matrix) -> None:
         """Go on from a frame that was recognised."""
-        self.latest, self.reference, self.last_step = Keyframe(features, frame_to_map), features, np.eye(3)
-        self.correction = np.eye(3)
+        self.latest, self.reference = Keyframe(features, frame_to_map), features
+        self.last_step = self.step_before = self.correction = np.eye(3)
 
     def absorb(self, other: "Locator", other_to_map: Matrix) -> None:
         for keyframe in other.keyframes:
@@ -90,8 +103,5 @@ class Locator:
         return frame_to_map
 
     def _limited(self, correction: Matrix) -> Matrix:
-        corners = corners_of(self._frame_size)
-        moved_px = np.linalg.norm(transform(correction, corners) - corners, axis=1).mean()
-        limit_px = _MAX_CORRECTION * max(self._frame_size)
-        share = limit_px / max(moved_px, limit_px)
+        share = _MAX_CORRECTION / max(distance(correction, np.eye(3), self._frame_size), _MAX_CORRECTION)
         return share * correction + (1 - share) * np.eye(3)

@@ -9,14 +9,12 @@ import numpy as np
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size, capped, size_of
 from stitch_inferencer_ros.core.geometry import resizing
-from stitch_inferencer_ros.core.imaging import NEUTRAL, eroded, pixel_grid, sampled, texture
+from stitch_inferencer_ros.core.imaging import eroded, pixel_grid, sampled
+from stitch_inferencer_ros.kernels.cells import CELL_PX, cells_of
+from stitch_inferencer_ros.kernels.texture import texture
 
 _MIN_SIDE_PX = 32  # DIS refuses less
 _TEXTURE_PX = 9
-CELL_PX = 4  # of the flow's size
-# The confidence rises from 0 to 1 between these normalised cross-correlations.
-_CHANCE, _CERTAIN = 0.5, 0.8
-_ROUGHNESS_PX = 0.7  # flow that strays this far from its neighbours' has half the confidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,50 +69,19 @@ class MotionMeter:
         if min(size) < _MIN_SIDE_PX:
             return None
         flow_to_frame = resizing(size, current.frame_size)
-        live, earlier, shared = textures(current, flow_to_frame, reference, guess @ flow_to_frame, size)
+        live, earlier, shared = textures(current, reference, guess @ flow_to_frame, size)
 
-        # Only the flow of tissue counts, so that a cell beside a tool is as true as any.
-        valid = eroded(shared, 1)
-        weight = _per_cell(valid).astype(np.float32) / 255
-        weighted = _per_cell(cv2.copyTo(self._dis.calc(live, earlier, None), valid))  # type: ignore[call-overload]
-        flow = weighted / (weight + 1e-6)[..., None]
-        smooth = cv2.blur(weighted, (3, 3)) / (cv2.blur(weight, (3, 3)) + 1e-6)[..., None]
-        flow = np.where(weight[..., None] > 0, flow, smooth)
-
-        # Judged after smoothing: flow that is free to bend makes any two textures look alike.
-        moved = sampled(earlier, pixel_grid(size) + cv2.resize(smooth, size), borderValue=(NEUTRAL,))
-        alike = (_correlation(live, moved) - _CHANCE) / (_CERTAIN - _CHANCE)
-        strays = flow - smooth
-        roughness = cv2.blur(strays[..., 0] ** 2 + strays[..., 1] ** 2, (3, 3)) / _ROUGHNESS_PX**2
-        confidence = alike.clip(0, 1) / (1 + roughness) * weight
+        dense = self._dis.calc(live, earlier, None)  # type: ignore[call-overload]
+        flow, confidence, valid = cells_of(dense, eroded(shared, 1), live, earlier)
 
         centres = CELL_PX * pixel_grid(grid) + np.float32((CELL_PX - 1) / 2)
         points = cv2.perspectiveTransform(centres, flow_to_frame)
         origins = cv2.perspectiveTransform(centres + flow, guess @ flow_to_frame)
-        return MotionField(points, origins, confidence, weight > 0.5, current.frame_size)
+        return MotionField(points, origins, confidence, valid, current.frame_size)
 
 
-def textures(
-    one: TexturedFrame, image_to_one: Matrix, other: TexturedFrame, image_to_other: Matrix, size: Size
-) -> tuple[Array, Array, Mask]:
-    """Two frames in the pixels of one image, and where both show tissue. Alike tissue is alike up to that edge."""
-    (grey, tissue), (other_grey, other_tissue) = (
-        one.seen_from(image_to_one, size),
-        other.seen_from(image_to_other, size),
-    )
+def textures(one: TexturedFrame, other: TexturedFrame, image_to_other: Matrix, size: Size) -> tuple[Array, Array, Mask]:
+    """Two frames in the pixels of the first, resized, and where both show tissue. Alike tissue is alike up to there."""
+    (grey, tissue), (other_grey, other_tissue) = one.at(size), other.seen_from(image_to_other, size)
     shared = tissue & other_tissue
     return texture(grey, shared, _TEXTURE_PX), texture(other_grey, shared, _TEXTURE_PX), shared
-
-
-def _per_cell(image: Array) -> Array:
-    """Means. Two halvings are faster than one area resize."""
-    for _ in range(2):
-        image = cv2.resize(image, None, fx=0.5, fy=0.5)
-    return image
-
-
-def _correlation(one: Array, other: Array) -> Array:
-    """Of two textures, over three by three cells."""
-    a, b = (texture.astype(np.float32) - NEUTRAL for texture in (one, other))
-    mean_a, mean_b, aa, bb, ab = (cv2.blur(_per_cell(plane), (3, 3)) for plane in (a, b, a * a, b * b, a * b))
-    return (ab - mean_a * mean_b) / np.sqrt(np.abs((aa - mean_a**2) * (bb - mean_b**2)) + 1)

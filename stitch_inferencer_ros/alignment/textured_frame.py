@@ -8,7 +8,8 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
 from stitch_inferencer_ros.core.geometry import resizing, transform
-from stitch_inferencer_ros.core.imaging import detail_share, eroded, reduced, reduced_mask, texture, where_nonzero
+from stitch_inferencer_ros.core.imaging import detail_share, eroded, mask_at, reduced, reduced_mask, where_nonzero
+from stitch_inferencer_ros.kernels.texture import texture
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +25,13 @@ class TexturedFrame:
     def of(cls, image: Image, tissue: Mask, frame_size: Size, working_side_px: int) -> "TexturedFrame":
         """`image` and `tissue` show the whole frame, at any size."""
         grey = reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), working_side_px)
-        return cls(grey, reduced_mask(tissue, working_side_px), frame_size, working_side_px // 2)
+        return cls(grey, mask_at(tissue, size_of(grey)), frame_size, working_side_px // 2)
 
     def filled_in(self, tool_free: Image, live_tissue: Mask) -> "TexturedFrame":
         """With remembered tissue where it showed none. Flow to that corrects the memory as tissue comes into view."""
         side_px = max(self.grey.shape)
         grey = reduced(cv2.cvtColor(tool_free, cv2.COLOR_RGB2GRAY), side_px)
-        remembered = eroded(where_nonzero(grey), 1) & ~reduced_mask(live_tissue, side_px)
+        remembered = eroded(where_nonzero(grey), 1) & ~mask_at(live_tissue, size_of(grey))
         return replace(self, grey=grey, tissue=self.tissue | remembered)
 
     @cached_property
@@ -68,8 +69,12 @@ class TexturedFrame:
         points = np.reshape([keypoint.pt for keypoint in keypoints], (-1, 2))
         return transform(resizing(size_of(small), self.frame_size), points), descriptors
 
+    def at(self, size: Size) -> tuple[Array, Mask]:
+        """Its grey, and where that is tissue, at no less than half its size."""
+        return cv2.resize(self.smooth, size), cv2.resize(self.inside, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
     def seen_from(self, image_to_frame: Matrix, size: Size) -> tuple[Array, Mask]:
-        """Its grey, and where that is tissue, in the pixels of another image."""
+        """The same, in the pixels of another image."""
         matrix, inverse = self.frame_to_working @ image_to_frame, cv2.WARP_INVERSE_MAP
         return (
             cv2.warpPerspective(self.smooth, matrix, size, flags=inverse | cv2.INTER_LINEAR),

@@ -32,6 +32,10 @@ class Masker:
                 self._networks[value] = network = MaskNetwork(part, settings, config.runtime)
                 self.backends[f"mask.{part}"] = network.backend
 
+    @property
+    def has_cpu_networks(self) -> bool:
+        return bool(self.backends) and all(backend.endswith("cpu") for backend in self.backends.values())
+
     def __call__(self, image: Image, tool_mask: Mask | None = None) -> Mask:
         """A given tool mask takes the networks' place, and counts everywhere. They count only inside the border."""
         size = size_of(image)
@@ -41,7 +45,8 @@ class Masker:
             _check_size(self._static_file, self._static, size)
             cv2.max(mask, self._static, mask)
         # On a GPU the networks run side by side.
-        running = [(value, network.start(image, field_of(mask))) for value, network in networks.items()]
+        field = field_of(mask) if networks else None
+        running = [(value, network.start(image, field)) for value, network in networks.items() if field]
         for value, finish in running:
             cv2.max(mask, cv2.subtract(_painted(finish(), value), where_equal(mask, BORDER)), mask)
         if tool_mask is not None:

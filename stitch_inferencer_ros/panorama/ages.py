@@ -6,6 +6,8 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Mask, Points, Size
 from stitch_inferencer_ros.core.geometry import Rect, resizing
 from stitch_inferencer_ros.core.imaging import sampled
+from stitch_inferencer_ros.kernels.warp import nearest
+from stitch_inferencer_ros.panorama.mesh import Mesh
 
 REDUCTION = 4
 BLOCKS_TO_PIXELS = resizing((1, 1), (REDUCTION, REDUCTION))
@@ -49,6 +51,10 @@ class Ages:
         """h x w times at h x w x 2 float32 positions; `NEVER` where nothing is known."""
         in_blocks = (positions + 0.5) / REDUCTION - 0.5
         return sampled(self.seen_s, in_blocks, cv2.INTER_NEAREST, borderValue=NEVER)
+
+    def seen_through(self, mesh: Mesh) -> Array:
+        """The same, at each pixel of a mesh's output."""
+        return nearest(self.seen_s, (mesh.positions + 0.5) / REDUCTION - 0.5, mesh.size, NEVER)
 
     def expect(self, rect: Rect) -> None:
         self.expected_extent = rect | (self.extent or rect)

@@ -1,7 +1,7 @@
 """The map in use and the old ones: placing a frame, starting a map, and joining two."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -16,13 +16,15 @@ from stitch_inferencer_ros.core.geometry import normalised
 from stitch_inferencer_ros.core.views import Join, Status
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama
+from stitch_inferencer_ros.stereo.odometer import Odometer
 
 NO_EVIDENCE = Alignment(np.eye(3), matches=0, inliers=0, residual_px=0.0)
 
 _FIRST_FRAME_TIMEOUT_S = 0.15
 _LIKELIEST_PLACES = 2  # of the map in use, which every lost frame tries
-_PLACES_PER_SEARCH = 4
-_SEARCH_INTERVAL = 4  # frames between two searches of the old maps, while frames are being placed
+_PLACES_WHILE_LOST = 4
+# While frames are being placed, the old maps are searched in small steps, so that no frame is much later than the rest.
+_SEARCH_INTERVAL, _PLACES_WHILE_PLACED = 2, 2
 
 
 @dataclass(eq=False)
@@ -31,12 +33,17 @@ class Map:
     frame_size: Size
     locator: Locator
     panorama: Panorama
+    odometer: Odometer = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.odometer = Odometer(self.frame_size)
 
 
 class Placed(NamedTuple):
     status: Status
     fix: Fix | None = None  # on the atlas's `current` map
     join: Join | None = None
+    ended: Map | None = None  # by the join
 
 
 class Atlas:
@@ -69,13 +76,13 @@ class Atlas:
             return Placed(Status.LOST)
         if current and not was_lost and (fix := current.locator.follow(features, sharp)):
             due = self.old and sharp and current.locator.frames_followed % _SEARCH_INTERVAL == 0
-            found = self._search(features, self.old) if due else None
+            found = self._search(features, self.old, _PLACES_WHILE_PLACED) if due else None
             return self._join(features, current, fix, *found) if found else Placed(Status.TRACKING, fix)
 
         shows_tissue = self._aligner.can_align(features)
         if shows_tissue and current is None and (fix := self._go_on_from_saved(features, sharp, config.max_old_maps)):
             return Placed(Status.RELOCALISED, fix)
-        if shows_tissue and (found := self._search(features, self.maps)):
+        if shows_tissue and (found := self._search(features, self.maps, _PLACES_WHILE_LOST)):
             known, fix = found
             self._switch_to(known, config.max_old_maps)
             known.locator.resume(features, fix.frame_to_map)
@@ -118,14 +125,14 @@ class Atlas:
         twice, self._showed_tissue = shows_tissue and self._showed_tissue, shows_tissue
         return twice and now_s - self._lost_since_s >= timeout_s
 
-    def _search(self, features: Any, maps: list[Map]) -> tuple[Map, Fix] | None:
-        """Try the likeliest places of the map in use, and a few of all the others in turn."""
+    def _search(self, features: Any, maps: list[Map], count: int) -> tuple[Map, Fix] | None:
+        """Try the likeliest places of the map in use, and `count` of all the others in turn."""
         by_map = [[(known, place) for place in known.locator.places()] for known in maps]
         likeliest = []
         if maps and maps[0] is self.current:
             likeliest, by_map[0] = by_map[0][:_LIKELIEST_PLACES], by_map[0][_LIKELIEST_PLACES:]
         others = [place for rank in zip_longest(*by_map) for place in rank if place]
-        turn = [others[(self._places_tried + i) % len(others)] for i in range(min(_PLACES_PER_SEARCH, len(others)))]
+        turn = [others[(self._places_tried + i) % len(others)] for i in range(min(count, len(others)))]
         self._places_tried += len(turn)
         for known, place in likeliest + turn:
             if fix := known.locator.recognise(features, place):
@@ -152,4 +159,4 @@ class Atlas:
         self._switch_to(kept, max_old_maps=len(self.old))
         self.old.remove(ended)
         status = Status.TRACKING if kept is current else Status.RELOCALISED
-        return Placed(status, kept_fix, Join(ended.epoch, kept.epoch, ended_to_kept))
+        return Placed(status, kept_fix, Join(ended.epoch, kept.epoch, ended_to_kept), ended)

@@ -1,7 +1,7 @@
 """Chooses where the canvas lives."""
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.panorama.pixels import OpenCvPixels, Pixels
+from stitch_inferencer_ros.panorama.pixels import CpuPixels, Pixels
 from stitch_inferencer_ros.runtime.devices import torch_device
 
 
@@ -13,4 +13,4 @@ def pixels_for(config: Config) -> Pixels:
             from stitch_inferencer_ros.panorama.torch_pixels import TorchPixels
 
             return TorchPixels(device)
-    return OpenCvPixels()
+    return CpuPixels()

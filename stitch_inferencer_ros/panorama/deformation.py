@@ -6,7 +6,8 @@ import numpy as np
 from stitch_inferencer_ros.alignment.motion import MotionField
 from stitch_inferencer_ros.core.arrays import Array, Matrix, Points, Size
 from stitch_inferencer_ros.core.geometry import Rect
-from stitch_inferencer_ros.panorama.field import Field, fade, spread
+from stitch_inferencer_ros.kernels.spread import spread
+from stitch_inferencer_ros.panorama.field import Field, fade
 from stitch_inferencer_ros.panorama.mesh import CELL_PX, projected
 
 _MAX_STRAIN = 0.3  # beyond it, the stored pixels would be stretched noticeably

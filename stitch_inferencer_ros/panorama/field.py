@@ -33,12 +33,3 @@ def fade(size: Size, steps: int) -> Array:
     """Weights for a window that fall to zero towards its edge: rows x columns x 1."""
     x, y = (np.minimum(np.arange(n), np.arange(n)[::-1]).clip(max=steps).astype(np.float32) / steps for n in size)
     return np.outer(y, x)[..., None]
-
-
-def spread(weighted: Array, weight: Array, smoothing: float) -> Array:
-    """Push-pull interpolation of h x w (x C) values, premultiplied by their h x w weights, into where those are low."""
-    if min(weight.shape) <= 3:
-        return np.full_like(weighted, weighted.sum(axis=(0, 1)) / (weight.sum() + 1e-6))
-    coarse = spread(cv2.pyrDown(weighted), cv2.pyrDown(weight), smoothing / 4)
-    total = (weight + smoothing).reshape(weight.shape + (1,) * (weighted.ndim - 2))
-    return (weighted + smoothing * cv2.pyrUp(coarse, dstsize=size_of(weight))) / total

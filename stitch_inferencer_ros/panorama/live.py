@@ -1,5 +1,6 @@
 """The frame that is being stitched."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,18 +22,34 @@ class LiveFrame:
 
     image: Image
     mask: Mask
+    max_side_px: int = sys.maxsize  # of the `working` frame
 
     @property
     def size(self) -> Size:
         return size_of(self.image)
 
     @cached_property
+    def working(self) -> Image:
+        """What is stored. Only the pictures that are handed out need the frame's own size."""
+        return reduced(self.image, self.max_side_px)
+
+    @cached_property
+    def working_mask(self) -> Mask:
+        size = size_of(self.working)
+        return self.mask if size == self.size else cv2.resize(self.mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    @cached_property
     def tissue(self) -> Mask:
+        """At the working size."""
+        return where_equal(self.working_mask, TISSUE)
+
+    @property
+    def whole_tissue(self) -> Mask:
         return where_equal(self.mask, TISSUE)
 
     @cached_property
     def small(self) -> Image:
-        return reduced(self.image, SMALL_SIDE_PX)
+        return reduced(self.working, SMALL_SIDE_PX)
 
     @cached_property
     def small_tissue(self) -> Mask:
@@ -41,29 +58,29 @@ class LiveFrame:
     @cached_property
     def small_tools(self) -> Mask:
         """Tools and the port."""
-        return reduced_mask(cv2.inRange(self.mask, (PORT,), (TOOL,)), SMALL_SIDE_PX)
+        return reduced_mask(cv2.inRange(self.working_mask, (PORT,), (TOOL,)), SMALL_SIDE_PX)
 
-    @property
+    @cached_property
     def small_scope(self) -> Mask:
         """All but the border."""
         return ~where_equal(cv2.resize(self.mask, size_of(self.small), interpolation=cv2.INTER_NEAREST_EXACT), BORDER)
 
     def copied(self) -> "LiveFrame":
-        """For work that outlasts the call, after which the caller may reuse its buffer."""
-        copy = LiveFrame(self.image.copy(), self.mask)
-        vars(copy).update(tissue=self.tissue, small=self.small.copy(), small_tissue=self.small_tissue)
+        """Its reduced pictures outlast the call, after which the caller may reuse its buffer."""
+        copy = LiveFrame(self.image, self.mask, self.max_side_px)
+        vars(copy).update(vars(self), working=self.working.copy(), small=self.small.copy())
         return copy
 
     def without(self, small_mask: Mask, mask: Mask) -> Mask:
-        """A mask of the frame's size, less one of the reduced size."""
+        """A mask of the working size, less one of the reduced size."""
         if not cv2.countNonZero(small_mask):
             return mask
-        return mask & cv2.resize(~small_mask, self.size, interpolation=cv2.INTER_NEAREST)
+        return mask & cv2.resize(~small_mask, size_of(mask), interpolation=cv2.INTER_NEAREST)
 
     @property
     def is_blank(self) -> bool:
         """Whether it shows no tissue, or only one flat colour and noise, as while a camera starts."""
-        grey = cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
+        grey = cv2.cvtColor(self.working, cv2.COLOR_RGB2GRAY)
         brightness, tissue = (
             cv2.resize(plane.astype("float32"), _BLANK_GRID, interpolation=cv2.INTER_AREA)
             for plane in (grey & self.tissue, self.tissue)
@@ -71,6 +88,10 @@ class LiveFrame:
         shown = tissue > 127
         means = 255 * brightness[shown] / tissue[shown]
         return not means.size or bool(means.max() - means.min() < _BLANK_RANGE)
+
+    @property
+    def working_to_frame(self) -> Matrix:
+        return resizing(size_of(self.working), self.size)
 
     @property
     def small_to_frame(self) -> Matrix:

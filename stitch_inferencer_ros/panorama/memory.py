@@ -1,11 +1,10 @@
 """The tissue seen so far in one epoch.
 
-It is stored on a *sheet*: an image of the canvas's size with an anchor of its own, which need not turn with the scope.
+It is stored on a *sheet*: an image as wide as the canvas, whose anchor need not turn with the scope.
 """
 
 import sys
 from copy import copy
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -13,15 +12,16 @@ import numpy as np
 from stitch_inferencer_ros.alignment.motion import MotionField
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, capped, size_of
 from stitch_inferencer_ros.core.geometry import Rect, resizing, transform, translation
-from stitch_inferencer_ros.core.imaging import sampled
+from stitch_inferencer_ros.core.imaging import pixel_grid, sampled
 from stitch_inferencer_ros.panorama.ages import BLOCKS_TO_PIXELS, NEVER, REDUCTION, Ages, blocks, reduced_size, unknown
 from stitch_inferencer_ros.panorama.anchor import Anchor
 from stitch_inferencer_ros.panorama.deformation import Deformation
 from stitch_inferencer_ros.panorama.field import Field
-from stitch_inferencer_ros.panorama.lighting import Lighting, LocalColours
-from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, cells_touching, nodes, projected, upsampled
+from stitch_inferencer_ros.panorama.lighting import Lighting
+from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.pixels import Buffer, Pixels
 from stitch_inferencer_ros.panorama.seam import blend
+from stitch_inferencer_ros.panorama.shape import CHANNELS, Measured, Shape, ShapeSnapshot
 from stitch_inferencer_ros.panorama.snapshot import Snapshot
 from stitch_inferencer_ros.panorama.viewed import Viewed
 from stitch_inferencer_ros.panorama.wear import Wear
@@ -45,6 +45,7 @@ class Memory:
         self._wear = Wear(anchor.size)
         self._viewed = Viewed(anchor.size) if follow_tissue else None  # tissue that stays put cannot leave it
         self._lighting = Lighting(anchor.size) if match_light else None
+        self._shape: Shape | None = None  # from the first depth on
 
     @property
     def map_to_sheet(self) -> Matrix:
@@ -83,12 +84,12 @@ class Memory:
         if self._viewed and (rect := self._place_of(Rect.of(size_of(in_scope)), image_to_map)):
             self._viewed.add(in_scope, self.map_to_sheet @ image_to_map, _on_blocks(rect))
 
-    def relight(self, colours: LocalColours, image_to_map: Matrix, stored: bool) -> None:
+    def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:
         """Light the remembered tissue like the live tissue of a reduced frame."""
         image_to_sheet = self.map_to_sheet @ image_to_map
-        if self._lighting and (window := self._window(image_to_sheet, colours.size)):
+        if self._lighting and (window := self._window(image_to_sheet, size_of(image))):
             positions = self._deformation.tissue_at(self._lighting.log_gain.positions(window))
-            self._lighting.update(window, colours, projected(np.linalg.inv(image_to_sheet), positions), stored)
+            self._lighting.update(window, image, tissue, projected(np.linalg.inv(image_to_sheet), positions), stored)
 
     def footprint(self, tissue: Mask, frame_to_map: Matrix) -> Rect | None:
         """The tissue's bounding box on the sheet. Under a roll, that is much smaller than the frame's."""
@@ -112,6 +113,33 @@ class Memory:
         self._ages.mark(rect, seen, now_s)
         self._wear.renew(rect, seen)
 
+    def store_shape(self, measured: Measured, trusted: Mask, frame_to_map: Matrix) -> None:
+        if footprint := self._place_of(Rect.of(size_of(trusted)), frame_to_map):
+            self._shape = self._shape or Shape(self.anchor.size)
+            self._shape.store(*self._storing_mesh(frame_to_map, footprint), measured, trusted)
+
+    def shape_at(self, cells_to_map: Matrix, grid: Size) -> Array:
+        """The shape as a grid of this size would show it."""
+        if self._shape is None:
+            return np.full((*grid[::-1], CHANNELS), np.nan, np.float32)
+        return self._shape.at(
+            self._deformation.stored_at(projected(self.map_to_sheet @ cells_to_map, pixel_grid(grid)))
+        )
+
+    def shape_snapshot(self) -> ShapeSnapshot | None:
+        if self._shape is None or self.extent is None:
+            return None
+        step, (left, top, right, bottom) = self._shape.step_px, self.extent
+        cells = Rect(left // step, top // step, -(-right // step), -(-bottom // step))
+        cells_to_map = np.linalg.inv(self.map_to_sheet) @ resizing((1, 1), (step, step)) @ translation(*cells[:2])
+        return ShapeSnapshot(self.shape_at(cells_to_map, cells.size), cells_to_map)
+
+    def paste_shape(self, shape: ShapeSnapshot) -> None:
+        """Take in the shape of another memory, wherever it is newer."""
+        if footprint := self._place_of(Rect.of(size_of(shape.cells)), shape.cells_to_map):
+            self._shape = self._shape or Shape(self.anchor.size)
+            self._shape.paste(*self._storing_mesh(shape.cells_to_map, footprint), shape.cells)
+
     def forget(self, where: Mask, image_to_map: Matrix) -> None:
         """Make unknown what an image shows at the set pixels of `where`."""
         x, y, width, height = cv2.boundingRect(where)
@@ -120,6 +148,8 @@ class Memory:
             seen_s = blocks(self._ages.seen_s, rect)
             seen_s[sampled(where, mesh.every(REDUCTION), cv2.INTER_NEAREST) > 0] = NEVER
             self._pixels.erase(self._sheet[rect.slices], unknown(self._ages.seen_s, rect))
+            if self._shape:
+                self._shape.forget(rect, mesh, where)
 
     def snapshot(self, max_side_px: int = sys.maxsize) -> Snapshot | None:
         """All that is known, as it lies and is lit now, reduced to this longer side."""
@@ -158,10 +188,14 @@ class Memory:
             if self._lighting:  # the pasted tissue was lit in another way
                 self._lighting.expected.values[:] = 0
 
-    def render(self, image_to_map: Matrix, size: Size, relit: bool = True, where: Mask | None = None) -> Buffer:
-        """The memory as an image of this size would show it; if `where` is given, at least there."""
-        mesh = self._sampling_mesh(self.map_to_sheet @ image_to_map, size, relit)
-        return self._pixels.sample(self._sheet, mesh if where is None else replace(mesh, needed=cells_touching(where)))
+    def render(self, image_to_map: Matrix, size: Size) -> Buffer:
+        """The memory as an image of this size would show it."""
+        return self._pixels.sample(self._sheet, self._sampling_mesh(self.map_to_sheet @ image_to_map, size, relit=True))
+
+    def show(self, image_to_map: Matrix, picture: Image, where: Mask) -> None:
+        """The same, into the pixels of a picture that are set in `where`. What is not known is black."""
+        mesh = self._sampling_mesh(self.map_to_sheet @ image_to_map, size_of(picture), relit=True)
+        self._pixels.show(self._sheet, mesh, picture, where)
 
     def age_s(self, image_to_map: Matrix, size: Size, now_s: float) -> Array:
         seen_s = self._seen_s(image_to_map, size)
@@ -180,7 +214,7 @@ class Memory:
 
     def _seen_s(self, image_to_map: Matrix, size: Size) -> Array:
         mesh = self._sampling_mesh(self.map_to_sheet @ image_to_map, size, relit=False)
-        return self._ages.seen_at(upsampled(mesh.positions, size))
+        return self._ages.seen_through(mesh)
 
     def _sampling_mesh(self, image_to_sheet: Matrix, size: Size, relit: bool) -> Mesh:
         stored_at = self._deformation.stored_at(projected(image_to_sheet, nodes(size)))
@@ -226,7 +260,7 @@ class Memory:
             fields[self._wear], worn_out = self._wear.after(fields[self._wear], *gradients)
             blocks(seen_s, rect)[blocks(worn_out, rect)] = NEVER
             self._pixels.erase(redrawn, unknown(seen_s, rect))
-        self._assign(rect, redrawn, seen_s, fields)
+        self._assign(rect, redrawn, seen_s, fields, self._shape and self._shape.redrawn(rect, mesh))
         self._deformation.clear()
 
     def _scroll(self, x: int, y: int) -> None:
@@ -236,13 +270,15 @@ class Memory:
             field: _moved(field.values, np.zeros_like(field.values), x // CELL_PX, y // CELL_PX)
             for field in (self._deformation.shift, *self._stored_fields())
         }
-        self._assign(self._bounds, sheet, seen_s, fields)
+        self._assign(self._bounds, sheet, seen_s, fields, self._shape and self._shape.scrolled(x, y))
         if self._deformation.region:
             self._deformation.region = self._deformation.region.moved(x, y)
 
-    def _assign(self, rect: Rect, pixels: Buffer, seen_s: Array, fields: dict[Field, Array]) -> None:
+    def _assign(
+        self, rect: Rect, pixels: Buffer, seen_s: Array, fields: dict[Field, Array], shape: Shape | None
+    ) -> None:
         self._ages.replace(seen_s)  # first, as only this allocates
-        self._sheet[rect.slices] = pixels
+        self._sheet[rect.slices], self._shape = pixels, shape
         for field, values in fields.items():
             field.values = values
 

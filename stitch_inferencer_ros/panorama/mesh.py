@@ -6,9 +6,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Points, Size
+from stitch_inferencer_ros.kernels import warp
 
-CELL_PX = 16
+CELL_PX = warp.CELL_PX
 _NOWHERE = -1e4
 
 
@@ -19,7 +20,6 @@ class Mesh:
     size: Size  # of the output
     positions: Points  # rows x columns x 2, float32
     gain: Array | None = None  # rows x columns x 3, float32, from 0.5 to 2
-    needed: Array | None = None  # for each cell of the output, whether it is used; the rest may stay blank
 
     def every(self, step_px: int) -> Points:
         """The positions at the centre of each block of the output. `step_px` divides a cell."""
@@ -48,15 +48,3 @@ def projected(a_to_b: Matrix, points: Points) -> Points:
     if nearest * farthest <= 0:
         result[depths * depths[len(depths) // 2, depths.shape[1] // 2] <= 0] = _NOWHERE
     return result
-
-
-def upsampled(field: Array, size: Size) -> Array:
-    """From rows x columns x C at an image's `nodes` to H x W x C at its pixels."""
-    dense = cv2.resize(field, None, fx=CELL_PX, fy=CELL_PX)
-    return dense[CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]
-
-
-def cells_touching(mask: Mask) -> Array:
-    """For each cell of a mask, whether any of its pixels is set."""
-    grown = cv2.dilate(mask, np.ones((CELL_PX, CELL_PX), np.uint8), anchor=(0, 0))
-    return grown[::CELL_PX, ::CELL_PX] > 0

@@ -13,19 +13,21 @@ from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
 from stitch_inferencer_ros.core.allocation import retried
-from stitch_inferencer_ros.core.arrays import Mask, Matrix, Size, capped, size_of
+from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Size, capped, size_of
 from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.imaging import at_most, eroded, reduced_mask, where_nonzero
+from stitch_inferencer_ros.core.spatial import Cloud
 from stitch_inferencer_ros.panorama.anchor import Anchor
-from stitch_inferencer_ros.panorama.background import BackgroundWorker
-from stitch_inferencer_ros.panorama.lighting import LocalColours
 from stitch_inferencer_ros.panorama.live import SMALL_SIDE_PX, LiveFrame
 from stitch_inferencer_ros.panorama.memory import Memory
 from stitch_inferencer_ros.panorama.pixels import Pixels
 from stitch_inferencer_ros.panorama.recent_tools import Suspects
 from stitch_inferencer_ros.panorama.roi_renderer import Rendering, RoiRenderer
+from stitch_inferencer_ros.panorama.shape import Measured, ShapeSnapshot, expired
 from stitch_inferencer_ros.panorama.snapshot import Snapshot
+from stitch_inferencer_ros.panorama.surface import cloud_of
 from stitch_inferencer_ros.panorama.trust import TissueJudge, highlights, smooth_origins
+from stitch_inferencer_ros.runtime.background import BackgroundWorker
 
 _GHOST_S = 1.0
 _MARGIN_ROWS = 480  # the frame height for which `margin_px` is given
@@ -48,7 +50,9 @@ class Panorama:
         self._background = background
         self.canvas = Anchor(frame_size, config.canvas_scale, config.scroll)
         max_rotation_deg = 15 if config.resample_on_roll else 180
-        sheet = Anchor(frame_size, config.canvas_scale, config.scroll, max_rotation_deg)
+        stored_scale = config.max_stored_side_px / max(frame_size)
+        scale = min(config.canvas_scale, stored_scale) if stored_scale < 1 else config.canvas_scale
+        sheet = Anchor(frame_size, scale, config.scroll, max_rotation_deg)
         self._memory = Memory(sheet, pixels, config.follow_tissue, config.match_light)
         self._judge = TissueJudge()
         self._storing: Callable[[], None] | None = None  # waits for the latest frame to be stored
@@ -74,29 +78,41 @@ class Panorama:
         self._memory.note_view(live.small_scope, fix.frame_to_map @ live.small_to_frame)
 
     def relight(self, live: LiveFrame, tissue: Mask, frame_to_map: Matrix, stored: bool) -> None:
-        colours = LocalColours(live.small, reduced_mask(tissue, SMALL_SIDE_PX))
-        self._memory.relight(colours, frame_to_map @ live.small_to_frame, stored)
+        self._memory.relight(
+            live.small, reduced_mask(tissue, SMALL_SIDE_PX), frame_to_map @ live.small_to_frame, stored
+        )
 
     def render(self, live: LiveFrame, frame_to_map: Matrix, now_s: float, config: Config) -> Rendering:
         """The ROI and the tool-free frame."""
         renderer = RoiRenderer(self._memory, self._pixels, live, frame_to_map, now_s)
         if config.roi.kind == "frame":
-            return renderer.from_frame(renderer.frame_with_margin(config.roi), self._background)
+            return renderer.from_frame(renderer.frame_with_margin(config.roi))
         return renderer.from_canvas(self.canvas, config.roi, config.panorama.seam_px)
 
     def store(
-        self, live: LiveFrame, tissue: Mask, fix: Fix, suspects: Suspects | None, now_s: float, seam_px: int
+        self,
+        live: LiveFrame,
+        tissue: Mask,
+        fix: Fix,
+        suspects: Suspects | None,
+        now_s: float,
+        seam_px: int,
+        measured: Measured | None = None,
     ) -> None:
         """It goes on in the background, while the next frame is masked and aligned.
 
         With `suspects`, only what can be trusted is stored.
         """
-        if footprint := self._memory.footprint(tissue, fix.frame_to_map):
+        to_map = fix.frame_to_map @ live.working_to_frame
+        if footprint := self._memory.footprint(tissue, to_map):
             kept = live.copied()
 
             def store_trusted() -> None:
                 trusted = retried(self._trusted, kept, tissue, fix, suspects, now_s) if suspects else tissue
-                retried(self._memory.store, kept.image, trusted, fix.frame_to_map, footprint, seam_px, now_s)
+                coloured = trusted & ~retried(highlights, kept) if suspects else trusted  # a glint has a depth
+                retried(self._memory.store, kept.working, coloured, to_map, footprint, seam_px, now_s)
+                if measured:
+                    retried(self._memory.store_shape, measured, trusted, to_map)
 
             self._memory.expect(footprint)
             self._storing = self._background.start(store_trusted)
@@ -106,6 +122,26 @@ class Panorama:
         self._finish_storing()
         if snapshot:
             self._memory.paste(snapshot, its_map_to_map @ np.linalg.inv(snapshot.map_to_image))
+
+    def absorb_shape(self, shape: ShapeSnapshot) -> None:
+        self._finish_storing()
+        self._memory.paste_shape(shape)
+
+    def shape_at(self, cells_to_map: Matrix, grid: Size) -> Array:
+        self._finish_storing()
+        return self._memory.shape_at(cells_to_map, grid)
+
+    def shape_snapshot(self) -> ShapeSnapshot | None:
+        self._finish_storing()
+        return self._memory.shape_snapshot()
+
+    def cloud(self, now_s: float, max_age_s: float) -> Cloud | None:
+        if (shape := self.shape_snapshot()) is None:
+            return None
+        grid = size_of(shape.cells)
+        size = 2 * grid[0], 2 * grid[1]
+        colours = self._pixels.download(self._memory.render(shape.cells_to_map @ resizing(size, grid), size))
+        return cloud_of(expired(shape.cells, now_s, max_age_s), colours, now_s)
 
     @property
     def sheet(self) -> Anchor:
@@ -132,7 +168,7 @@ class Panorama:
         if cv2.countNonZero(ghosts):
             # A tool that got in did so lately. Older memory of its colour is tissue that it has been hiding.
             self._memory.forget(ghosts & at_most(self._memory.age_s(small_to_map, size, now_s), _GHOST_S), small_to_map)
-        return live.without(doubtful, tissue) & ~highlights(live)
+        return live.without(doubtful, tissue)
 
     def _finish_storing(self) -> None:
         """A store that failed is reported once."""

@@ -1,4 +1,4 @@
-"""The few operations that touch the canvas's pixels, and their OpenCV form."""
+"""The few operations that touch the canvas's pixels, and their form on a CPU."""
 
 from typing import Any, Protocol, TypeAlias
 
@@ -6,16 +6,12 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size
-from stitch_inferencer_ros.core.geometry import Rect
-from stitch_inferencer_ros.core.imaging import sampled
-from stitch_inferencer_ros.panorama.mesh import CELL_PX, Mesh, upsampled
+from stitch_inferencer_ros.kernels.warp import show, warp, with_alpha
+from stitch_inferencer_ros.panorama.mesh import Mesh
 
 # H x W x 4 bytes wherever the `Pixels` keeps them: RGB, and 255 in the last where the colour is known.
 # Slicing one by rows and columns gives a view that can be read and assigned to.
 Buffer: TypeAlias = Any
-
-_UNIT_GAIN = 128  # gains are applied as bytes
-_MAX_ROWS = 32767  # that OpenCV can sample at once
 
 
 class Pixels(Protocol):
@@ -32,6 +28,12 @@ class Pixels(Protocol):
     def sample(self, buffer: Buffer, mesh: Mesh) -> Buffer:
         """Bilinear in all four channels, zero outside."""
 
+    def show(self, buffer: Buffer, mesh: Mesh, picture: Image, where: Mask) -> None:
+        """`sample` and `download` in one, into the pixels of a picture that are set in `where`."""
+
+    def draw(self, target: Buffer, source: Buffer, mesh: Mesh) -> None:
+        """`sample` and `paste` in one."""
+
     def paste(self, target: Buffer, source: Buffer, keep: Buffer | None = None, whole: bool = False) -> None:
         """Copy the source's mostly known pixels, or only its wholly known ones, and mark them known.
 
@@ -41,26 +43,28 @@ class Pixels(Protocol):
     def erase(self, target: Buffer, where: Mask) -> None: ...
 
 
-class OpenCvPixels:
-    backend = "opencv on cpu"
+class CpuPixels:
+    backend = "compiled on cpu"
 
     def blank(self, size: Size) -> Array:
         return np.zeros((size[1], size[0], 4), np.uint8)
 
     def upload(self, image: Image, known: Mask) -> Array:
-        return cv2.insertChannel(known, cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), 3)
+        return with_alpha(image, known)
 
     def download(self, buffer: Array) -> Image:
         return cv2.copyTo(cv2.cvtColor(buffer, cv2.COLOR_RGBA2RGB), _known(buffer, whole=True))
 
     def sample(self, buffer: Array, mesh: Mesh) -> Array:
-        """Sampling is the slowest step of a frame, so only the needed cells are sampled."""
-        cells = _NeededCells(mesh)
-        result = sampled(buffer, cells.packed(mesh.positions))
-        if mesh.gain is not None:
-            gain = cv2.convertScaleAbs(cv2.cvtColor(mesh.gain, cv2.COLOR_RGB2RGBA), alpha=_UNIT_GAIN)
-            cv2.multiply(result, cells.packed(gain), result, scale=1 / _UNIT_GAIN)
-        return cells.unpacked(result)
+        result = np.empty((*mesh.size[::-1], 4), np.uint8)
+        warp(buffer, mesh.positions, mesh.gain, result)
+        return result
+
+    def show(self, buffer: Array, mesh: Mesh, picture: Image, where: Mask) -> None:
+        show(buffer, mesh.positions, mesh.gain, picture, where)
+
+    def draw(self, target: Array, source: Array, mesh: Mesh) -> None:
+        warp(source, mesh.positions, mesh.gain, target, known_only=True)
 
     def paste(self, target: Array, source: Array, keep: Array | None = None, whole: bool = False) -> None:
         fresh = _known(source, whole)
@@ -73,32 +77,6 @@ class OpenCvPixels:
 
     def erase(self, target: Array, where: Mask) -> None:
         cv2.copyTo(np.zeros_like(target), where, target)
-
-
-class _NeededCells:
-    """Moves pixels between a mesh's output and an image of its needed cells alone, a cell's row at a time."""
-
-    def __init__(self, mesh: Mesh) -> None:
-        self._size = mesh.size
-        self._rows, self._columns = mesh.positions.shape[:2]
-        self._runs = None
-        if mesh.needed is not None and 0 < np.count_nonzero(mesh.needed) < _MAX_ROWS:
-            at_nodes = np.zeros((self._rows, self._columns), bool)
-            at_nodes[1:-1, 1:-1] = mesh.needed
-            self._runs = np.flatnonzero(at_nodes.repeat(CELL_PX, axis=0))
-
-    def packed(self, field: Array) -> Array:
-        if self._runs is None:
-            return upsampled(field, self._size)
-        runs = cv2.resize(field, None, fx=CELL_PX, fy=CELL_PX).reshape(-1, CELL_PX * field.shape[2])
-        return runs.take(self._runs, axis=0).reshape(-1, CELL_PX**2, field.shape[2])
-
-    def unpacked(self, packed: Array) -> Array:
-        if self._runs is None:
-            return packed
-        image = np.zeros((CELL_PX * self._rows, CELL_PX * self._columns, 4), np.uint8)
-        image.reshape(-1, 4 * CELL_PX)[self._runs] = packed.reshape(-1, 4 * CELL_PX)
-        return image[Rect.of(self._size).moved(CELL_PX, CELL_PX).slices]
 
 
 def _known(buffer: Array, whole: bool) -> Mask:

@@ -13,13 +13,14 @@ _REDUCTION = 8
 
 def blend(pixels: Pixels, target: Buffer, image: Image, tissue: Mask, mesh: Mesh, seam_px: int) -> None:
     """`mesh` says where in the frame each pixel of the target lies."""
-    keep = None
-    if seam_px:
-        # The rim makes the weight 1 along the frame's edge, where sampling would otherwise fade it.
-        weights = cv2.copyMakeBorder(seam_weights(tissue, seam_px), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(255,))
-        frame_to_weights = translation(1, 1) @ resizing(size_of(tissue), size_of(weights[1:-1, 1:-1]))
-        uploaded = pixels.upload(cv2.cvtColor(weights, cv2.COLOR_GRAY2RGB), weights)
-        keep = pixels.sample(uploaded, Mesh(mesh.size, cv2.perspectiveTransform(mesh.positions, frame_to_weights)))
+    if not seam_px:
+        pixels.draw(target, pixels.upload(image, tissue), mesh)
+        return
+    # The rim makes the weight 1 along the frame's edge, where sampling would otherwise fade it.
+    weights = cv2.copyMakeBorder(seam_weights(tissue, seam_px), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(255,))
+    frame_to_weights = translation(1, 1) @ resizing(size_of(tissue), size_of(weights[1:-1, 1:-1]))
+    uploaded = pixels.upload(cv2.cvtColor(weights, cv2.COLOR_GRAY2RGB), weights)
+    keep = pixels.sample(uploaded, Mesh(mesh.size, cv2.perspectiveTransform(mesh.positions, frame_to_weights)))
     pixels.paste(target, pixels.sample(pixels.upload(image, tissue), mesh), keep)
 
 

@@ -14,19 +14,24 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.geometry import normalised, unknown_matrix
 from stitch_inferencer_ros.core.results import EpochPanorama
 from stitch_inferencer_ros.core.saved import Arrays, Saved, under
+from stitch_inferencer_ros.core.spatial import Cloud, Depth
 from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.panorama.atlas import NO_EVIDENCE, Atlas, Placed
 from stitch_inferencer_ros.panorama.backend import pixels_for
-from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.blur import BlurGate
 from stitch_inferencer_ros.panorama.clock import StreamClock
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.panorama import Panorama, away_from_edges
-from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.pixels import CpuPixels
 from stitch_inferencer_ros.panorama.recent_tools import RecentTools
+from stitch_inferencer_ros.panorama.reconstruction import join_shapes, reconstruct
 from stitch_inferencer_ros.panorama.roi_renderer import raw_rendering
 from stitch_inferencer_ros.panorama.saved_maps import arrays_of, check_saved_maps, map_from
+from stitch_inferencer_ros.runtime.background import BackgroundWorker
 from stitch_inferencer_ros.runtime.devices import check_runtime
+from stitch_inferencer_ros.stereo.odometer import StereoFrame
+
+_JUST_NOW_S = 1e-6
 
 
 class Stitcher:
@@ -36,14 +41,14 @@ class Stitcher:
         self._extractor = FeatureExtractor(config)
         self._pixels = pixels_for(config)
         # A GPU queues its work by itself.
-        self._background = BackgroundWorker(threaded=isinstance(self._pixels, OpenCvPixels))
+        self._background = BackgroundWorker(threaded=isinstance(self._pixels, CpuPixels))
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._blur_gate = BlurGate()
         self._recent_tools = RecentTools()
         self._atlas = Atlas(self._extractor.aligner, self._new_panorama, self._leave)
         self.on_panorama: Callable[[EpochPanorama], None] | None = None  # is given each map as it is left
         self._map_file: str | None = None  # between `restore` and the first frame
-        self._sequence = -1
+        self.sequence = -1
 
     @property
     def backends(self) -> dict[str, str]:
@@ -53,18 +58,22 @@ class Stitcher:
     def has_map(self) -> bool:
         return bool(self._atlas.maps)
 
+    @property
+    def epoch(self) -> int:
+        return self._atlas.epoch
+
     def prefetch(self, image: Image) -> None:
         self._extractor.aligner.prefetch(image)
 
     def prepare_for_tracking(self) -> None:
         self._extractor.prepare_for_tracking()
 
-    def add(self, image: Image, mask: Mask, stamp_ns: int = 0) -> tuple[View, Image]:
+    def add(self, image: Image, mask: Mask, stamp_ns: int = 0, depth: Depth | None = None) -> tuple[View, Image]:
         """Take the next frame. Returns a model's view of it, and the frame without its tools."""
         config, settings, atlas = self.config, self.config.panorama, self._atlas
-        live = LiveFrame(image, mask)
+        live = LiveFrame(image, mask, settings.max_stored_side_px)
         self._check_size(live.size)
-        self._sequence += 1
+        self.sequence += 1
         if self._clock.advance(stamp_ns, image):  # the stamps have jumped back
             self._discard_maps()
         now_s = self._clock.now_s
@@ -75,13 +84,13 @@ class Stitcher:
         tissue = retried(live.without, suspects.missed, live.tissue) if suspects else live.tissue
         features = retried(self._extractor.describe, live.image, tissue)
         restarting = atlas.current is not None
-        status, fix, join = retried(atlas.place, live, features, sharp, now_s, config.align)
+        status, fix, join, ended = retried(atlas.place, live, features, sharp, now_s, config.align)
         if status is Status.STARTED and restarting:
             self._extractor.reset()
         for known in atlas.maps:
             retried(known.panorama.expire, now_s, settings.max_age_s)
 
-        rendering = None
+        rendering = surface = measured = None
         if atlas.current and fix:
             panorama, frame_to_map = atlas.current.panorama, fix.frame_to_map
             if retried(panorama.follow, frame_to_map) and status is Status.TRACKING:
@@ -91,15 +100,21 @@ class Stitcher:
             store = status is not Status.BLURRED
 
             # Bring the memory in step with the live tissue, show it, and add what can be trusted.
+            if config.stitch and settings.follow_tissue:
+                retried(panorama.move_with, live, fix, config.align.working_side_px)
+            if depth:
+                stereo = StereoFrame(live.working, tissue, depth)
+                if join and ended:
+                    join_shapes(atlas.current, ended, join.map_to_map, stereo, frame_to_map, now_s)
+                max_age_s = _JUST_NOW_S if self._clock.may_lag else settings.max_age_s
+                surface, measured = retried(reconstruct, atlas.current, stereo, frame_to_map, now_s, max_age_s)
             if config.stitch:
-                if settings.follow_tissue:
-                    retried(panorama.move_with, live, fix, config.align.working_side_px)
                 tissue = retried(away_from_edges, tissue, settings.margin_px)
                 if settings.match_light:
                     retried(panorama.relight, live, tissue, frame_to_map, store)
                 rendering = retried(panorama.render, live, frame_to_map, now_s, config)
                 if store:
-                    retried(panorama.store, live, tissue, fix, suspects, now_s, settings.seam_px)
+                    retried(panorama.store, live, tissue, fix, suspects, now_s, settings.seam_px, measured)
                 if settings.follow_tissue and isinstance(features, TexturedFrame):
                     atlas.current.locator.reference = retried(features.filled_in, rendering.tool_free, live.tissue)
 
@@ -107,7 +122,8 @@ class Stitcher:
             rendering = retried(raw_rendering, live)
         roi, frame_to_roi, age_s, tool_free = rendering
         placement = self._placement(Placed(status, fix, join), live.size, sharpness)
-        return View(placement, roi, frame_to_roi, age_s, mask), tool_free if config.stitch else image
+        view = View(placement, roi, frame_to_roi, age_s, mask, fix.motion if fix else None, surface)
+        return view, tool_free if config.stitch else image
 
     def reset(self) -> None:
         """Forget every map: the next usable frame starts a new epoch."""
@@ -126,6 +142,11 @@ class Stitcher:
         if current is None or (snapshot := retried(current.panorama.snapshot)) is None:
             return None
         return EpochPanorama(current.epoch, snapshot.image, snapshot.map_to_image, snapshot.age_s(self._clock.now_s))
+
+    def cloud(self) -> Cloud | None:
+        """The current map's remembered surface, in its own axes; None while it has none."""
+        current = self._atlas.current
+        return retried(current.panorama.cloud, self._clock.now_s, self.config.panorama.max_age_s) if current else None
 
     def export(self) -> Arrays:
         """Every map as plain arrays."""
@@ -184,7 +205,7 @@ class Stitcher:
             frame_to_panorama = normalised(panorama.map_to_picture(self.config.panorama.max_side_px) @ frame_to_map)
         evidence = fix.alignment if fix else NO_EVIDENCE
         return Placement(
-            sequence=self._sequence,
+            sequence=self.sequence,
             epoch=self._atlas.epoch,
             status=placed.status,
             time_s=self._clock.now_s,

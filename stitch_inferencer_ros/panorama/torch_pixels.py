@@ -13,7 +13,7 @@ from stitch_inferencer_ros.runtime.device_stream import DeviceStream
 
 
 class TorchPixels:
-    """Only `download` waits for the device."""
+    """Only `download` and `show` wait for the device."""
 
     def __init__(self, device: torch.device) -> None:
         self._stream = DeviceStream(device, default_stream=True)  # callers slice and assign buffers themselves
@@ -41,6 +41,12 @@ class TorchPixels:
         if mesh.gain is not None:
             sampled[:, :3].mul_(self._upsampled(mesh.gain.transpose(2, 0, 1), mesh.size)).clamp_(max=255)
         return sampled.round_()[0].permute(1, 2, 0).to(torch.uint8, memory_format=torch.contiguous_format)
+
+    def show(self, buffer: Tensor, mesh: Mesh, picture: Image, where: Mask) -> None:
+        cv2.copyTo(self.download(self.sample(buffer, mesh)), where, picture)
+
+    def draw(self, target: Tensor, source: Tensor, mesh: Mesh) -> None:
+        self.paste(target, self.sample(source, mesh))
 
     def paste(self, target: Tensor, source: Tensor, keep: Tensor | None = None, whole: bool = False) -> None:
         fresh = source[..., 3:] > (254 if whole else 127)

@@ -19,13 +19,14 @@ from stitch_inferencer_ros.core.imaging import (
     touching,
     where_nonzero,
 )
-from stitch_inferencer_ros.panorama.field import spread
+from stitch_inferencer_ros.kernels.spread import spread
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.recent_tools import SAME_COLOUR, Suspects
 
 _PROBATION_S = 0.4  # how long something new must move with the tissue before it replaces the memory
 _FIXED_FRAMES = 4
 _MOVING_PX = 1.0
+_EDGE_PX = 8
 _HIGHLIGHT_RADIUS_PX = 5
 _HIGHLIGHT_EXCESS, _WHITE = 50, 230  # in the blue channel
 _HALO = 0.007  # of the frame's longer side
@@ -72,11 +73,11 @@ class TissueJudge:
 
         # What moves against the tissue around it.
         known = eroded(where_nonzero(cv2.extractChannel(remembered, 0)), 1)
-        new = _differing(image, remembered, tissue & known)
+        new, stark = _differing(image, remembered, tissue & known)
         changed, steady_s, moving = np.zeros_like(new), np.zeros_like(before.steady_s), False
         if origins is not None:
             comparable: Mask = tissue & sampled(before.tissue, origins, cv2.INTER_NEAREST)
-            changed = _differing(image, sampled(before.image, origins, borderMode=cv2.BORDER_REPLICATE), comparable)
+            changed, _ = _differing(image, sampled(before.image, origins, borderMode=cv2.BORDER_REPLICATE), comparable)
             steady_s = sampled(before.steady_s, origins, cv2.INTER_NEAREST) + np.float32(now_s - before.time_s)
             steady_s = cv2.copyTo(steady_s, cv2.subtract(comparable, changed))
             moving = _mean_step_px(origins) > _MOVING_PX
@@ -84,8 +85,10 @@ class TissueJudge:
         unproven = changed & ~known | new & at_most(steady_s, _PROBATION_S) & ~suspects.less_like_a_tool(
             image, remembered
         )
-        # A thin line is mostly a slight misalignment, unless it leads to a tool, as a hook or a needle does.
-        intruding = opened(unproven, 1) | touching(dilated(unproven, 1), dilated(suspects.tools, 2)) & unproven
+        # A thin line is mostly a slight misalignment, unless it leads to a tool, as a hook or a needle does, or is
+        # stark and comes in from the edge.
+        seeds = dilated(suspects.tools, 2) | stark & unproven & ~eroded(live.small_scope, _EDGE_PX)
+        intruding = opened(unproven, 1) | touching(dilated(unproven, 1), seeds) & unproven
 
         # What is fixed to the screen.
         kept: Mask = at_most(difference(image, before.screen), SAME_COLOUR)
@@ -107,23 +110,26 @@ def smooth_origins(motion: MotionField, current_to_reference: Matrix, size: Size
 
 
 def highlights(live: LiveFrame) -> Mask:
-    """At the frame's size: small spots that are nearly white, with their haloes. Tissue itself has little blue."""
-    blue = cv2.extractChannel(live.image, 2)
+    """At the working size: small spots that are nearly white, with their haloes. Tissue itself has little blue."""
+    blue = cv2.extractChannel(live.working, 2)
     white = ~at_most(blue, _WHITE)
     if not cv2.countNonZero(white):
         return white
     around = opened(cv2.blur(cv2.extractChannel(live.small, 2), (3, 3)), _HIGHLIGHT_RADIUS_PX)
-    bright = cv2.compare(blue, cv2.resize(cv2.convertScaleAbs(around, beta=_HIGHLIGHT_EXCESS), live.size), cv2.CMP_GT)
-    return dilated(bright & dilated(white & bright, math.ceil(_HALO * max(live.size))), 1)
+    bright = cv2.compare(
+        blue, cv2.resize(cv2.convertScaleAbs(around, beta=_HIGHLIGHT_EXCESS), size_of(blue)), cv2.CMP_GT
+    )
+    return dilated(bright & dilated(white & bright, math.ceil(_HALO * max(blue.shape))), 1)
 
 
-def _differing(image: Image, other: Image, where: Mask) -> Mask:
-    """Where two images show different things, whatever the exposure."""
+def _differing(image: Image, other: Image, where: Mask) -> tuple[Mask, Mask]:
+    """Where two images show different things, whatever the exposure, and where they differ by twice as much."""
     gains = (np.array(cv2.mean(image, where)[:3]) + 1) / (np.array(cv2.mean(other, where)[:3]) + 1)
     other = cv2.transform(other, np.diag(gains))
     darker = cv2.cvtColor(cv2.min(image, other), cv2.COLOR_RGB2GRAY)
     limit = cv2.convertScaleAbs(darker, alpha=_DIFFERENT_SHARE, beta=_DIFFERENT)
-    return cv2.compare(difference(image, other), limit, cv2.CMP_GT) & where
+    excess = cv2.subtract(difference(image, other), limit)
+    return where_nonzero(excess) & where, cv2.compare(excess, limit, cv2.CMP_GT) & where
 
 
 def _mean_step_px(origins: Points) -> float:

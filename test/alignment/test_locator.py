@@ -12,7 +12,7 @@ from support.stitching import SIZE, about_centre, drift_px, phantom, pipeline_wi
 class GivenSteps:
     """An aligner whose features are the frame's own step to the previous frame."""
 
-    def align(self, current, reference, guess):
+    def align(self, current, reference, guess, steady):
         return Alignment(current, 4, 4, 0.0)
 
 
@@ -57,13 +57,13 @@ def test_keyframes_take_back_the_drift_of_a_round_trip():
 
 def test_a_keyframe_that_matches_only_now_and_then_still_takes_the_drift_out_without_a_jump():
     class BeatingTissue:
-        """Features are frame numbers. One beat passes for the scope's motion, and frame 41 alone looks like frame 0."""
+        """Features are frame numbers. One beat passes for the scope's motion, and frame 37 alone looks like frame 0."""
 
-        def align(self, current, reference, guess):
+        def align(self, current, reference, guess, steady):
             return Alignment(translation(10 * (current == 2), 0), 99, 99, 0.0)
 
         def refine(self, current, reference, guess):
-            return Alignment(np.eye(3), 99, 99, 0.0) if (current, reference) == (41, 0) else None
+            return Alignment(np.eye(3), 99, 99, 0.0) if (current, reference) == (37, 0) else None
 
     locator = Locator(BeatingTissue(), Keyframe(0, np.eye(3)), SIZE, max_keyframes=9)
     shifts = [locator.follow(index, sharp=True).frame_to_map[0, 2] for index in range(1, 70)]

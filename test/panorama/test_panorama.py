@@ -12,11 +12,11 @@ from stitch_inferencer_ros.core.geometry import transform, translation
 from stitch_inferencer_ros.core.imaging import pixel_grid
 from stitch_inferencer_ros.panorama import stitcher
 from stitch_inferencer_ros.panorama.anchor import Anchor
-from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.memory import Memory
-from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.pixels import CpuPixels
 from stitch_inferencer_ros.panorama.seam import seam_weights
 from stitch_inferencer_ros.phantom import Phantom, still, straight_pan
+from stitch_inferencer_ros.runtime.background import BackgroundWorker
 from support.stitching import NO_TOOLS, SIZE, about_centre, drift_px, phantom, pipeline_with, psnr, unstamped
 
 TOOL = np.s_[100:140, 120:200]
@@ -186,7 +186,7 @@ def test_the_second_thread_changes_no_result(max_margin, monkeypatch):
 
 @pytest.mark.parametrize(("frames", "known"), [(20, True), (60, False)])
 def test_tissue_that_is_stretched_too_far_unseen_becomes_unknown(frames, known):
-    memory = Memory(Anchor(SIZE, 1, scroll=True), OpenCvPixels(), follow_tissue=True, match_light=False)
+    memory = Memory(Anchor(SIZE, 1, scroll=True), CpuPixels(), follow_tissue=True, match_light=False)
     memory.store(phantom(still).frame(0).image, ~NO_TOOLS, np.eye(3), memory.footprint(~NO_TOOLS, np.eye(3)), 0, 0.0)
     points, everywhere = pixel_grid(SIZE), np.ones(SIZE[::-1], np.float32)
     origins = ((points - (160, 120)) * (0.98, 1) + (160, 120)).astype(np.float32)

@@ -13,17 +13,17 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import TISSUE, TOOL
 from stitch_inferencer_ros.core.imaging import eroded
 from stitch_inferencer_ros.panorama.atlas import NO_EVIDENCE
-from stitch_inferencer_ros.panorama.background import BackgroundWorker
 from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.mesh import Mesh, nodes, projected
 from stitch_inferencer_ros.panorama.panorama import Panorama
-from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.pixels import CpuPixels
 from stitch_inferencer_ros.panorama.torch_pixels import TorchPixels
 from stitch_inferencer_ros.phantom import Phantom
+from stitch_inferencer_ros.runtime.background import BackgroundWorker
 from support.devices import DEVICES, torch
 
 SIZE = (101, 75)
-OPENCV = OpenCvPixels()
+CPU = CpuPixels()
 
 
 @pytest.fixture(scope="module", params=DEVICES)
@@ -56,7 +56,7 @@ def difference(tensor, array):
 
 def test_upload_erase_and_download(pixels):
     results = []
-    for form in (pixels, OPENCV):
+    for form in (pixels, CPU):
         buffer = form.upload(*picture(0))
         form.erase(buffer[10:40, 20:70], picture(1)[1][:30, :50].copy())
         results.append(form.download(buffer))
@@ -73,8 +73,8 @@ def test_upload_erase_and_download(pixels):
 )
 def test_sample(pixels, angle, scale, shift, tilt, gain):
     mesh = warp(angle, scale, shift, tilt, gain)
-    error = difference(pixels.sample(pixels.upload(*picture(0)), mesh), OPENCV.sample(OPENCV.upload(*picture(0)), mesh))
-    assert error.max() <= 12  # at a step of 255, since OpenCV rounds positions to 1/32 pixel
+    error = difference(pixels.sample(pixels.upload(*picture(0)), mesh), CPU.sample(CPU.upload(*picture(0)), mesh))
+    assert error.max() <= 4
     assert error.mean() < 0.6
 
 
@@ -87,13 +87,13 @@ def test_a_shift_by_whole_pixels_changes_no_colour(pixels):
 @pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize("seam", [False, True])
 def test_paste_into_a_slice(pixels, whole, seam):
-    source, keep = (OPENCV.sample(OPENCV.upload(*picture(seed)), warp(20, 1, 0, 0, size=(70, 50))) for seed in (1, 2))
-    expected, target = OPENCV.upload(*picture(0)), pixels.upload(*picture(0))
-    OPENCV.paste(expected[10:60, 20:90], source, keep if seam else None, whole)
+    source, keep = (CPU.sample(CPU.upload(*picture(seed)), warp(20, 1, 0, 0, size=(70, 50))) for seed in (1, 2))
+    expected, target = CPU.upload(*picture(0)), pixels.upload(*picture(0))
+    CPU.paste(expected[10:60, 20:90], source, keep if seam else None, whole)
     source, keep = (torch.from_numpy(array).to(target.device) for array in (source, keep))
     pixels.paste(target[10:60, 20:90], source, keep if seam else None, whole)
     assert difference(target, expected).max() <= int(seam)
-    assert difference(target, OPENCV.upload(*picture(0))).max() > 100
+    assert difference(target, CPU.upload(*picture(0))).max() > 100
 
 
 def test_what_lies_beyond_the_horizon_stays_unknown(pixels):
@@ -101,7 +101,7 @@ def test_what_lies_beyond_the_horizon_stays_unknown(pixels):
     assert mesh.positions.min() < -1000
     sampled = pixels.sample(pixels.upload(*picture(0)), mesh)
     assert not sampled[-5:, :5].any()
-    assert difference(sampled, OPENCV.sample(OPENCV.upload(*picture(0)), mesh)).mean() < 0.6
+    assert difference(sampled, CPU.sample(CPU.upload(*picture(0)), mesh)).mean() < 0.6
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -114,8 +114,8 @@ def test_a_whole_panorama_with_reanchoring(pixels, preset):
     phantom = Phantom((160, 120), path=rolling)
     frames = [phantom.frame(index) for index in range(30, 90, 6)]
     results = []
-    for form in (pixels, OPENCV):
-        panorama = Panorama((160, 120), config.panorama, form, BackgroundWorker(threaded=form is OPENCV))
+    for form in (pixels, CPU):
+        panorama = Panorama((160, 120), config.panorama, form, BackgroundWorker(threaded=form is CPU))
         reanchored = False
         for index, frame in enumerate(frames):
             frame_to_map = np.linalg.inv(frames[0].frame_to_scene) @ frame.frame_to_scene

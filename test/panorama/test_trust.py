@@ -42,6 +42,14 @@ def test_a_thing_that_is_never_masked_and_moves_against_the_tissue_is_not_stored
     assert (green_pixels(pipeline.panorama()) == 0) == doubt
 
 
+@BOTH_WAYS
+def test_a_thin_tip_that_comes_in_unmasked_is_not_stored(doubt):
+    scope, pipeline = phantom(still), pipeline_with({"panorama.doubt_mask": doubt})
+    pipeline.process(unstamped(scope.frame(0)))
+    pipeline.process(painted(unstamped(scope.frame(1)), np.s_[:50, 200:202], (0, 255, 0)))
+    assert (green_pixels(pipeline.panorama()) == 0) == doubt
+
+
 def test_something_new_that_moves_with_the_tissue_is_stored_in_the_end():
     scope, pipeline = phantom(straight_pan(2)), pipeline_with()
     pipeline.process(unstamped(scope.frame(0)))
