@@ -4,26 +4,40 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.allocation import retried
-from stitch_inferencer_ros.core.arrays import Image, size_of
+from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.results import EpochPanorama, Result
+from stitch_inferencer_ros.core.spatial import Cloud, Depth
 from stitch_inferencer_ros.core.targets import Box, FrameTargets
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.io.framing import check_size
 from stitch_inferencer_ros.io.map_file import read_map, write_map
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
+from stitch_inferencer_ros.runtime.background import ahead
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter
 from stitch_inferencer_ros.tracking.records import saved_targets
 from stitch_inferencer_ros.tracking.target_manager import TargetManager
+
+READ_AHEAD = 6  # frames; the mask network runs on at least one of so many, which evens its cost out
+
+
+@dataclass(frozen=True, eq=False)
+class _MaskedFrame(Frame):
+    _: KW_ONLY
+    plain: Frame
+    made_by: Masker
+    mask: Mask
+    mask_ms: float
 
 
 class Pipeline:
@@ -39,27 +53,58 @@ class Pipeline:
         self._answers: list[FrameTargets] = []
         self._begun = False
 
-    def process(self, frame: Frame | Image) -> Result:
-        """A tracker that answers in batches leaves `targets` empty here; `stream` waits for it."""
-        frame, self._begun = _checked(frame), True
+    def process(self, frame: Frame | Image, depth_of: Callable[[Frame, Mask], Depth | None] | None = None) -> Result:
+        """A tracker that answers in batches leaves `targets` and `regions` empty here; `stream` waits for it.
+
+        With `depth_of` the frame and its mask, the memory keeps the tissue's shape too.
+        """
+        frame, self._begun = checked_frame(frame), True
         stage_ms: dict[str, float] = {}
-        with _timed(stage_ms, "mask"):
+        with timed(stage_ms, "mask"):
             retried(self._stitcher.prefetch, frame.image)
-            mask = retried(self._masker, frame.image, frame.tool_mask)
-        with _timed(stage_ms, "stitch"):
-            view, tool_free = self._stitcher.add(frame.image, mask, frame.stamp_ns)
-        with _timed(stage_ms, "segment"):
+            masked = frame if isinstance(frame, _MaskedFrame) and frame.made_by is self._masker else self._masked(frame)
+        mask, stage_ms["mask"] = masked.mask, max(stage_ms["mask"], masked.mask_ms)
+        depth = None
+        if depth_of:
+            with timed(stage_ms, "depth"):
+                depth = depth_of(frame, mask)
+        with timed(stage_ms, "stitch"):
+            view, tool_free = self._stitcher.add(frame.image, mask, frame.stamp_ns, depth)
+        with timed(stage_ms, "segment"):
             labels = retried(self._segmenter, view) if self._segmenter else None
-        with _timed(stage_ms, "track"):
+        with timed(stage_ms, "track"):
             self._answers = self._target_manager.update(view)
-        targets = next((a.targets for a in self._answers if a.sequence == view.placement.sequence), ())
-        return Result(frame, view, tool_free, labels, targets, stage_ms)
+        result = Result(masked.plain, view, tool_free, labels, (), stage_ms)
+        return next(_answered(deque([result]), self._answers), result)
 
     def stream(self, frames: Iterable[Frame | Image]) -> Iterator[Result]:
         """One result per frame, in order, each as soon as its targets are known."""
+        return self.answered(map(self.process, frames))
+
+    def read_ahead(self, frames: Iterable[Frame | Image]) -> Iterator[Frame]:
+        """For a recording: `stream(read_ahead(frames))` gives the same results sooner.
+
+        Another thread takes the next few frames from `frames` and masks them, so each needs a buffer of its own.
+        """
+        return ahead((self.prepared(frame) for frame in frames), READ_AHEAD)
+
+    def prepared(self, frame: Frame | Image) -> Frame:
+        """With the work done that needs no earlier result. Call it for every frame, in order, and from one thread."""
+        # A GPU runs the networks beside the aligner by itself. The border alone is not worth a thread's upkeep.
+        return self._masked(checked_frame(frame)) if self._masker.has_cpu_networks else checked_frame(frame)
+
+    def _masked(self, frame: Frame) -> _MaskedFrame:
+        stage_ms: dict[str, float] = {}
+        with timed(stage_ms, "mask"):
+            mask = retried(self._masker, frame.image, frame.tool_mask)
+        given = frame.image, frame.stamp_ns, frame.tool_mask, frame.name, frame.frame_id
+        return _MaskedFrame(*given, plain=frame, made_by=self._masker, mask=mask, mask_ms=stage_ms["mask"])
+
+    def answered(self, processed: Iterator[Result]) -> Iterator[Result]:
+        """`stream`, for an iterator that calls `process` once at each step."""
         waiting: deque[Result] = deque()
-        for frame in frames:
-            waiting.append(self.process(frame))
+        for result in processed:
+            waiting.append(result)
             yield from _answered(waiting, self._answers)
         yield from _answered(waiting, self._target_manager.flush())
 
@@ -72,17 +117,30 @@ class Pipeline:
         *,
         target_id: int = 0,
         view: View | None = None,
+        at_frame: int | None = None,
     ) -> int:
         """Track a point or box, centred on (x, y) of `view`: by default the latest frame.
 
         Before any frame has come, (x, y) is in the first one that shows tissue. A target outside it stays `lost`.
+        `at_frame` names a frame that is still to come instead, counted from 0. The target is listed from there on.
         """
         self._begun = True
         self._stitcher.prepare_for_tracking()
-        return self._target_manager.add(Box(x, y, width, height), view, target_id)
+        return self._target_manager.add(Box(x, y, width, height), view, target_id, at_frame)
 
     def remove_target(self, target_id: int) -> None:
         self._target_manager.remove(target_id)
+
+    def add_region(
+        self, polygon: ArrayLike, *, region_id: int = 0, view: View | None = None, at_frame: int | None = None
+    ) -> int:
+        """Follow the tissue within N x 2 corners (x, y), in a frame that is chosen as for `add_target`."""
+        self._begun = True
+        self._stitcher.prepare_for_tracking()
+        return self._target_manager.add_region(polygon, view, region_id, at_frame)
+
+    def remove_region(self, region_id: int) -> None:
+        self._target_manager.remove_region(region_id)
 
     def reset(self) -> None:
         """Forget every map: the next frame starts a new epoch."""
@@ -90,19 +148,23 @@ class Pipeline:
         self._target_manager.lose_all()
 
     def panorama(self, reduced: bool = False) -> Image | None:
-        """The stitched region at the canvas's resolution or as it is published; None while there is none."""
+        """The stitched region as it is remembered, or as it is published; None while there is none."""
         return self._stitcher.panorama(reduced)
 
     def epoch_panorama(self) -> EpochPanorama | None:
-        """The same at full size, with its matrix and each pixel's age."""
+        """The same as it is remembered, with its matrix and each pixel's age."""
         return self._stitcher.epoch_panorama()
+
+    def cloud(self) -> Cloud | None:
+        """The remembered surface in the map's own axes, if frames came with a depth."""
+        return self._stitcher.cloud()
 
     def on_leaving_a_map(self, receive: Callable[[EpochPanorama], None]) -> None:
         """`receive` is given each epoch's panorama just before another epoch takes over."""
         self._stitcher.on_panorama = receive
 
     def save_map(self, path: str | Path) -> None:
-        """Write the memory, the keyframes and the targets into an .npz file."""
+        """Write the memory, the keyframes, the targets and the regions into an .npz file."""
         write_map(Path(path), self._stitcher.export() | self._target_manager.export())
 
     def load_map(self, path: str | Path) -> None:
@@ -114,6 +176,15 @@ class Pipeline:
         self._stitcher.restore(saved)
         self._target_manager.restore(targets)
         self._begun = True
+
+    @property
+    def sequence(self) -> int:
+        """That of the latest frame, or -1."""
+        return self._stitcher.sequence
+
+    @property
+    def epoch(self) -> int:
+        return self._stitcher.epoch
 
     @property
     def has_map(self) -> bool:
@@ -134,7 +205,7 @@ class Pipeline:
         return {part: backend for stage in stages if stage for part, backend in stage.backends.items()}
 
 
-def _checked(given: Frame | Image) -> Frame:
+def checked_frame(given: Frame | Image) -> Frame:
     frame = given if isinstance(given, Frame) else Frame(given)
     image = frame.image
     if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,):
@@ -147,11 +218,11 @@ def _checked(given: Frame | Image) -> Frame:
 def _answered(waiting: deque[Result], answers: list[FrameTargets]) -> Iterator[Result]:
     for answer in answers:
         if waiting and waiting[0].view.placement.sequence == answer.sequence:
-            yield replace(waiting.popleft(), targets=answer.targets)
+            yield replace(waiting.popleft(), targets=answer.targets, regions=answer.regions)
 
 
 @contextmanager
-def _timed(stage_ms: dict[str, float], stage: str) -> Iterator[None]:
+def timed(stage_ms: dict[str, float], stage: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     stage_ms[stage] = 1000 * (time.perf_counter() - start)

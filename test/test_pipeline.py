@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import stitch_inferencer_ros
 from stitch_inferencer_ros import Frame, InputError, Pipeline, Status, open_source
-from support.stitching import phantom, pipeline_with
+from support.stitching import drift_px, phantom, pipeline_with, psnr, unstamped
 
 
 def test_every_public_name_exists():
@@ -23,6 +23,39 @@ def test_the_default_pipeline_needs_neither_torch_nor_ros():
         "print({'torch', 'rclpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_reading_ahead_changes_no_result_and_an_error_comes_in_its_frames_place():
+    frames = list(phantom(tools=True).frames(10, with_masks=False))
+
+    def broken():
+        yield from frames
+        raise InputError("the file breaks off")
+
+    plain, early, results = Pipeline(), Pipeline(), []
+    for pipeline in plain, early:
+        pipeline.add_target(150, 120)
+    with pytest.raises(InputError, match="breaks off"):
+        results.extend(early.stream(early.read_ahead(broken())))
+
+    for result, frame, wanted in zip(results, frames, plain.stream(frames), strict=True):
+        assert result.frame is frame
+        assert result.targets == wanted.targets
+        np.testing.assert_array_equal(result.view.mask, wanted.view.mask)
+        np.testing.assert_array_equal(result.tool_free, wanted.tool_free)
+
+
+@pytest.mark.parametrize("stored_px", [160, 229])
+def test_a_large_frame_is_remembered_smaller_and_handed_out_whole(stored_px):
+    scope, tool = phantom(), np.s_[100:140, 120:200]
+    pipeline = pipeline_with({"panorama.max_stored_side_px": stored_px})
+    frames = [unstamped(scope.frame(index), tool if index > 3 else None) for index in range(8)]
+    *_, last = pipeline.stream(frames)
+
+    assert drift_px(last, scope, 7) < 0.3
+    assert psnr(last.tool_free[tool], scope.frame(7).image[tool]) > 29
+    np.testing.assert_array_equal(last.tool_free[last.view.mask == 0], frames[-1].image[last.view.mask == 0])
+    assert pipeline.panorama().shape[1] < 1.1 * stored_px
 
 
 def test_the_same_frames_give_the_same_result_even_from_one_reused_buffer():

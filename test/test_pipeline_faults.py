@@ -11,8 +11,9 @@ import pytest
 
 from stitch_inferencer_ros import Status, TargetState
 from stitch_inferencer_ros.core.geometry import transform, translation
-from stitch_inferencer_ros.panorama.pixels import OpenCvPixels
+from stitch_inferencer_ros.panorama.pixels import CpuPixels
 from stitch_inferencer_ros.phantom import write_segmenter
+from stitch_inferencer_ros.runtime.background import _finish_jobs
 from support.stitching import about_centre, drift_px, phantom, pipeline_with, unstamped
 
 TOOL = np.s_[150:200, 120:190]
@@ -28,6 +29,7 @@ def frame(index):
 
 def fail(patch, owner, name, at, error=None):
     """Make these calls fail, counted from 0. Returns the list of calls so far."""
+    _finish_jobs()  # or another test's last store would be counted
     original, calls = getattr(owner, name), []
 
     def failing(*arguments, **options):
@@ -81,7 +83,7 @@ def test_one_failed_allocation_in_any_stage_costs_no_frame(name, error, tracker,
 def test_any_other_error_in_the_background_is_raised_once(monkeypatch):
     pipeline = pipeline_with()
     pipeline.add_target(*POINT)
-    fail(monkeypatch, OpenCvPixels, "paste", {1}, RuntimeError("the store failed"))
+    fail(monkeypatch, CpuPixels, "draw", {1}, RuntimeError("the store failed"))
     list(pipeline.stream(map(frame, range(2))))
     with pytest.raises(RuntimeError, match="the store failed"):
         pipeline.process(frame(2))
@@ -109,7 +111,7 @@ def test_a_failure_while_the_canvas_moves_leaves_the_memory_in_place(path, count
     for at in ((), {1}):  # the first call makes the canvas, and the second its moved copy
         pipeline = pipeline_with({"panorama.resample_on_roll": True})
         with pytest.MonkeyPatch.context() as patch:
-            calls = fail(patch, OpenCvPixels, "blank", at)
+            calls = fail(patch, CpuPixels, "blank", at)
             list(pipeline.stream(frames))
         assert len(calls) > 1
         panoramas.append(pipeline.panorama())

@@ -1,4 +1,4 @@
-"""Target markers, status text and the legend of an overlay."""
+"""Target markers, regions, status text and the legend of an overlay."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Image, Size, size_of
-from stitch_inferencer_ros.core.targets import Target, TargetState
+from stitch_inferencer_ros.core.targets import Region, Target, TargetState
 from stitch_inferencer_ros.core.views import Placement, Status
 
 Colour: TypeAlias = tuple[int, ...]
@@ -23,6 +23,7 @@ MARKS = {
     TargetState.OCCLUDED: (AMBER, cv2.MARKER_DIAMOND),
     TargetState.OUT_OF_VIEW: (VIOLET, cv2.MARKER_TRIANGLE_UP),
 }
+_FAR_PX = 30_000  # OpenCV draws in fixed point
 
 
 class Pen(NamedTuple):
@@ -75,8 +76,26 @@ def _spot(target: Target, size: Size, margin_px: int) -> list[int]:
     return (centre if inside else np.clip(centre, margin_px, last - margin_px)).astype(int).tolist()
 
 
-def draw_status(picture: Image, placement: Placement, targets: Sequence[Target], pen: Pen) -> None:
-    """The stitcher's status, and under it how many targets are in each state, in that state's colour."""
+def draw_regions(picture: Image, regions: Sequence[Region], pen: Pen) -> None:
+    """Outlines in their states' colours. The label is at the highest corner, or at the edge that is nearest to it."""
+    for region in regions:
+        if region.polygon is None:
+            continue
+        colour, outline = MARKS[region.state][0], np.clip(region.polygon, -_FAR_PX, _FAR_PX)
+        for shade, thickness in ((BLACK, 3 * pen.thickness + 1), (colour, pen.thickness + 1)):
+            cv2.polylines(picture, [np.rint(16 * outline).astype(np.int32)], True, shade, thickness, cv2.LINE_AA, 4)
+        text = f"R{region.id}"
+        if region.state is not TargetState.VISIBLE:
+            text += f" {region.unseen_s:.1f}s"
+        elif percent := round(100 * region.hidden_share):
+            text += f" {percent}% hidden"
+        x, y = outline[outline[:, 1].argmin()].astype(int).tolist()
+        left = max(0, min(x, picture.shape[1] - len(text) * pen.line_px // 2 - pen.radius_px))
+        pen.write(picture, text, left, min(max(y - pen.radius_px, pen.line_px), len(picture) - 1), colour)
+
+
+def draw_status(picture: Image, placement: Placement, targets: Sequence[Target | Region], pen: Pen) -> None:
+    """The stitcher's status, and under it how many targets and regions are in each state, in that state's colour."""
     lines = [(f"{placement.status}, epoch {placement.epoch}", STATUS_COLOURS.get(placement.status, WHITE))]
     for state in TargetState:
         if count := sum(target.state is state for target in targets):

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
-from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.core.targets import Region, Target
 from stitch_inferencer_ros.core.views import View
-from stitch_inferencer_ros.drawing.annotations import Colour, Pen, draw_legend, draw_status, draw_targets
+from stitch_inferencer_ros.drawing.annotations import Colour, Pen, draw_legend, draw_regions, draw_status, draw_targets
 
 Colours: TypeAlias = Sequence[Colour]
 
@@ -27,16 +27,18 @@ def overlay(
     targets: Sequence[Target] = (),
     class_names: Sequence[str] = (),
     class_colours: Colours = (),
+    regions: Sequence[Region] = (),
 ) -> Image:
     """The frame, with remembered tissue hatched and outlined. A tool over tissue never seen stays visible."""
     pen = Pen.for_frame(size_of(image))
     remembered = _remembered(image, tool_free)
     picture = cv2.copyTo(tool_free, remembered, image.copy())
     legend = [] if labels is None else _tint_labels(picture, labels, class_names, class_colours)
-    if remembered.any():
+    if cv2.countNonZero(remembered):
         _mark_remembered(picture, remembered, pen)
         legend.append(("remembered", REMEMBERED))
-    draw_status(picture, view.placement, targets, pen)
+    draw_regions(picture, regions, pen)
+    draw_status(picture, view.placement, [*targets, *regions], pen)
     draw_legend(picture, legend, pen)
     draw_targets(picture, targets, pen)
     return picture
@@ -53,10 +55,14 @@ def _remembered(image: Image, tool_free: Image) -> Mask:
 
 def _mark_remembered(picture: Image, remembered: Mask, pen: Pen) -> None:
     lines = cv2.bitwise_and(remembered, _hatching(size_of(picture), spacing_px=10 * pen.thickness))
-    tinted = cv2.transform(picture, np.column_stack([0.55 * np.eye(3), 0.45 * np.array(REMEMBERED)]))
-    cv2.copyTo(tinted, lines, picture)
+    cv2.copyTo(cv2.addWeighted(picture, 0.55, _plain(size_of(picture)), 0.45, 0), lines, picture)
     outlines, _ = cv2.findContours(remembered, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(picture, outlines, -1, REMEMBERED, pen.thickness)
+
+
+@lru_cache(maxsize=2)
+def _plain(size: Size) -> Image:
+    return np.full((*size[::-1], 3), REMEMBERED, np.uint8)
 
 
 @lru_cache(maxsize=2)

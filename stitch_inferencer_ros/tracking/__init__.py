@@ -1,1 +1,1 @@
-"""Targets, and the trackers that follow them on the ROI."""
+"""Targets and regions, and the trackers that follow them."""

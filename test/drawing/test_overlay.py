@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.core.targets import Target, TargetState
+from stitch_inferencer_ros.core.targets import Region, Target, TargetState
 from stitch_inferencer_ros.core.views import Placement, Status, View
 from stitch_inferencer_ros.drawing.annotations import MARKS
 from stitch_inferencer_ros.drawing.overlay import REMEMBERED, overlay
@@ -78,3 +78,10 @@ def test_what_is_lost_is_only_said():
 def test_any_size_can_be_drawn_on(size):
     labels, target = np.ones(size[::-1], np.uint8), Target(1, 0, 0, 1, 1, TargetState.VISIBLE, 0)
     assert drawn(plain(size), plain(size) + 1, labels=labels, targets=[target]).shape == plain(size).shape
+
+
+def test_a_region_is_outlined_in_its_states_colour_wherever_its_corners_are():
+    polygon = np.array([(150, 100), (1e12, 100), (150, 170)])
+    picture = drawn(regions=[Region(1, polygon, TargetState.OCCLUDED, 2, 1), Region(2, None, TargetState.LOST, 2, 1)])
+    assert tuple(picture[130, 150]) == MARKS[TargetState.OCCLUDED][0]
+    assert tuple(picture[130, 200]) == TISSUE

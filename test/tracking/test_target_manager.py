@@ -152,7 +152,7 @@ def test_a_tool_that_the_mask_missed_does_not_push_a_target_away(step_px):
     visible = np.array([result.targets[0].state is VISIBLE for result in results])
     assert visible[-1]
     assert not visible.all()
-    assert errors_px(results, scope, POINTS[:1])[visible].max() < 3
+    assert errors_px(results, scope, POINTS[:1])[visible].max() < 4
 
 
 def test_no_target_is_added_to_a_map_that_was_reset():

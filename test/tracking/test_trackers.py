@@ -84,12 +84,13 @@ def test_a_tracker_that_is_not_installed_says_what_it_needs(name, message):
 
 
 @pytest.mark.parametrize(
-    ("device", "half", "expected"), [("cuda", True, True), ("cuda", False, False), ("cpu", True, False)]
+    ("device", "half", "expected"),
+    [*(pytest.param("cuda", half, half, marks=pytest.mark.cuda) for half in (True, False)), ("cpu", True, False)],
 )
 def test_litetracker_runs_under_bfloat16_autocast_on_a_gpu(monkeypatch, tmp_path, device, half, expected):
     torch = pytest.importorskip("torch")
-    if device == "cuda" and not (torch.cuda.is_available() and torch.cuda.is_bf16_supported()):
-        pytest.skip("no CUDA GPU with bfloat16")
+    if device == "cuda" and not torch.cuda.is_bf16_supported():
+        pytest.skip("this GPU has no bfloat16")
     autocasts = []
 
     class Upstream(torch.nn.Module):

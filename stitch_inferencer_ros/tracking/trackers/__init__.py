@@ -1,4 +1,4 @@
-"""The paper's four trackers, and users' own."""
+"""The trackers by name: ours, the paper's four, and users' own."""
 
 import pkgutil
 
@@ -7,6 +7,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.factories import import_factory, names_a_factory
 from stitch_inferencer_ros.runtime.loaded_model import refusing
+from stitch_inferencer_ros.tracking.tissue_tracker import TissueTracker
 from stitch_inferencer_ros.tracking.tracker import Tracker
 from stitch_inferencer_ros.tracking.trackers.csrt import CsrtTracker
 
@@ -19,8 +20,10 @@ ADAPTERS = {
 
 
 def load_tracker(config: Config) -> Tracker:
-    """The tracker that `tracking.tracker` names. `tissue` is not one of these: it needs more than the images."""
+    """The tracker that `tracking.tracker` names."""
     name = config.tracking.tracker
+    if name == "tissue":
+        return TissueTracker()
     if name == "csrt":
         return CsrtTracker()
     if name in ADAPTERS:
@@ -34,4 +37,6 @@ def load_tracker(config: Config) -> Tracker:
         tracker = import_factory(name)()
     if not isinstance(tracker, Tracker):
         raise InputError(f"{name}: must return a stitch_inferencer_ros.Tracker, not {type(tracker).__name__}")
+    if type(tracker).update is Tracker.update and type(tracker).update_scene is Tracker.update_scene:
+        raise InputError(f"{name}: {type(tracker).__name__} implements neither `update` nor `update_scene`")
     return tracker

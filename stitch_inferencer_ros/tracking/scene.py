@@ -1,11 +1,12 @@
-"""The interface between `TargetManager` and the trackers, which work in map coordinates."""
+"""What a tracker is given, and what it answers."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Matrix
+from stitch_inferencer_ros.core.arrays import Matrix
 from stitch_inferencer_ros.core.geometry import local_scale, transform
+from stitch_inferencer_ros.core.saved import Arrays
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.core.views import View
 
@@ -14,7 +15,11 @@ class Scene(NamedTuple):
     """A view and the map that it is tracked on: the stitcher's, or without stitching the frame itself."""
 
     view: View
-    frame_to_map: Matrix
+    stitched: bool
+
+    @property
+    def frame_to_map(self) -> Matrix:
+        return self.view.placement.frame_to_map if self.stitched else np.eye(3)
 
     @property
     def map_to_frame(self) -> Matrix:
@@ -28,6 +33,7 @@ class Scene(NamedTuple):
 class Observation(NamedTuple):
     box: Box  # in frame pixels
     recognised: bool  # if not, the box is where the target is expected
+    sigma_px: float | None = None  # the standard error of its centre, if the tracker can tell
 
 
 class Observations(NamedTuple):
@@ -40,27 +46,10 @@ class Bookmark(NamedTuple):
 
     plane_to_map: Matrix
     box: Box  # in that plane
-    templates: dict[str, Array]
-    probation: int = 0  # frames until a candidate template is adopted
-    carried_from: Box | None = None  # where it was last recognised, if it has moved on since
+    state: Arrays  # the tracker's own, such as templates; finite numbers only
 
-
-class MapTracker(Protocol):
-    backend: str
-
-    def add(self, target_id: int, box: Box, scene: Scene) -> None: ...
-
-    def remove(self, target_id: int) -> None: ...
-
-    def bookmark(self, target_id: int) -> Bookmark | None:
-        """None if the tracker has dropped the target."""
-
-    def resume(self, target_id: int, bookmark: Bookmark, scene: Scene) -> None: ...
-
-    def update(self, scene: Scene) -> list[Observations]:
-        """Every scene is answered once, in order, though not always at once."""
-
-    def flush(self) -> list[Observations]: ...
+    def box_in(self, scene: Scene) -> Box:
+        return moved_box(scene.map_to_frame @ self.plane_to_map, self.box)
 
 
 def moved_box(a_to_b: Matrix, box: Box) -> Box:

@@ -1,7 +1,9 @@
-"""Runs any `Tracker` on a picture that holds still on the map."""
+"""Runs a tracker of images on a picture that holds still on the map."""
 
 import logging
 from collections import deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import cv2
 import numpy as np
@@ -10,22 +12,26 @@ from stitch_inferencer_ros.core.arrays import Image, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import is_distorted, translation
 from stitch_inferencer_ros.core.imaging import eroded
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.tracking.map_tracker import Bookmark, Observation, Observations, Scene, moved_box
-from stitch_inferencer_ros.tracking.tracker import Tracker, Tracks
+from stitch_inferencer_ros.tracking.scene import Bookmark, Observation, Observations, Scene, moved_box
 
+if TYPE_CHECKING:
+    from stitch_inferencer_ros.tracking.tracker import Tracker
+
+Tracks: TypeAlias = Sequence[Box | None]  # one image's boxes, in the order given to `start`; None: not found
+
+_MARGIN = 0.25  # of the frame, on each side
 _EDGE_PX = 16  # a tracker gets no target closer than this to the edge of a picture with a margin
 
 
-class StabilisedTracker:
+class Stabiliser:
     """The picture is a frame with a margin, at the frame's resolution. What leaves the ROI stays on it as last seen.
 
     It moves, and the tracker starts again, only when a target in the frame is not on it, or after a strong zoom.
     """
 
-    def __init__(self, tracker: Tracker, backend: str, margin: float) -> None:
-        self.backend = backend
+    def __init__(self, tracker: "Tracker") -> None:
         self._tracker = tracker
-        self._margin = margin
+        self._margin = 0.0
         self._picture: Image = np.zeros((1, 1, 3), np.uint8)
         self._map_to_picture: Matrix = np.eye(3)
         self._boxes: dict[int, Box] = {}  # on the picture
@@ -38,7 +44,7 @@ class StabilisedTracker:
         self._stop()
         if not self._boxes:
             self._picture[:] = 0
-            self._latest = scene
+            self._latest, self._margin = scene, _MARGIN if scene.stitched else 0.0
             self._centre_on(scene)
         self._boxes[target_id] = moved_box(self._map_to_picture @ scene.frame_to_map, box)
 
@@ -49,9 +55,6 @@ class StabilisedTracker:
     def bookmark(self, target_id: int) -> Bookmark | None:
         box = self._boxes.get(target_id)
         return box and Bookmark(np.linalg.inv(self._map_to_picture), box, {})
-
-    def resume(self, target_id: int, bookmark: Bookmark, scene: Scene) -> None:
-        self.add(target_id, moved_box(scene.map_to_frame @ bookmark.plane_to_map, bookmark.box), scene)
 
     def update(self, scene: Scene) -> list[Observations]:
         try:

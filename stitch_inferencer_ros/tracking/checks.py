@@ -1,0 +1,29 @@
+"""Refuses targets and regions that cannot be tracked. Before the first frame, its size is None."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.polygons import checked_polygon
+from stitch_inferencer_ros.core.targets import Box
+from stitch_inferencer_ros.tracking.certainty import in_frame
+
+
+def check_box(box: Box, frame_size: Size | None) -> None:
+    name = f"the target at ({box.x:g}, {box.y:g})"
+    if not np.isfinite(box).all():
+        raise InputError(f"{name} has a position or size that is not finite (NaN or infinity)")
+    if min(box.width, box.height) < 0:
+        raise InputError(f"{name} has a negative size")
+    if frame_size and not in_frame(box.x, box.y, frame_size):
+        raise InputError(f"{name} is outside the frame of {frame_size[0]} x {frame_size[1]}")
+    if frame_size and (box.width > frame_size[0] or box.height > frame_size[1]):
+        raise InputError(f"{name} is larger than the frame of {frame_size[0]} x {frame_size[1]}")
+
+
+def check_polygon(polygon: ArrayLike, frame_size: Size | None) -> None:
+    for x, y in checked_polygon(polygon).tolist():
+        if frame_size and not in_frame(x, y, frame_size):
+            size = f"{frame_size[0]} x {frame_size[1]}"
+            raise InputError(f"the polygon's corner at ({x:g}, {y:g}) is outside the frame of {size}")

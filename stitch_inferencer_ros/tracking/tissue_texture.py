@@ -1,0 +1,83 @@
+"""A scene's tissue as templates are cut from it and aligned to it: a pyramid of textures."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from stitch_inferencer_ros.core.arrays import Array, Mask, Size, size_of
+from stitch_inferencer_ros.core.frames import TISSUE
+from stitch_inferencer_ros.core.geometry import Rect, resizing, transform, translation
+from stitch_inferencer_ros.core.imaging import dilated, eroded, reduced, where_equal
+from stitch_inferencer_ros.core.views import View
+from stitch_inferencer_ros.kernels.texture import texture
+from stitch_inferencer_ros.kernels.tracks import Search
+from stitch_inferencer_ros.tracking.scene import Scene
+
+_SIDE_PX = 427  # of the finest level, at most
+_FINE_WINDOW_PX, _COARSE_WINDOW_PX = 23, 9
+_CONTRAST_PX = 5  # evened out, or the edge of an organ would drown the faint texture beside it
+_GLARE = 242
+
+
+class TissueTexture:
+    """Textures are uint8, and 0 where no tissue can be seen: under tools, in glare, and under white or black marks."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.view = view = scene.view
+        self._tissue = where_equal(reduced(view.mask, _SIDE_PX), TISSUE)
+        size = size_of(self._tissue)
+        to_frame = resizing(size, view.placement.frame_size)
+        self.step_px = float(to_frame[0, 0])
+        self.from_map = resizing(view.placement.frame_size, size) @ scene.map_to_frame
+        self._to_roi = view.frame_to_roi @ to_frame
+
+        # Memory fills the tools in, so that live tissue has the same texture beside a tool as without it.
+        grey = _tool_free_grey(view, size)
+        clear: Mask = cv2.inRange(grey, (1,), (_GLARE,))
+        self._known = eroded((self._tissue | _remembered(view, size)) & clear, 2)
+        self._live: Mask = eroded(self._tissue, 1) & self._known
+        self._grey = cv2.GaussianBlur(grey, (3, 3), 0)
+        self._detail = texture(self._grey, self._known, _FINE_WINDOW_PX, _CONTRAST_PX)
+        self.fine = self._detail & self._live
+
+    @cached_property
+    def with_memory(self) -> Array:
+        return self._detail & self._known
+
+    @cached_property
+    def coarse(self) -> list[Array]:
+        """Halved once and twice: pixel p of each is pixel 2 p of the one before."""
+        grey, known, live, levels = self._grey, self._known, self._live, []
+        for _ in range(2):
+            share = cv2.pyrDown(known)
+            grey = cv2.divide(cv2.pyrDown(cv2.bitwise_and(grey, known)), share, scale=255)
+            known, live = (cv2.threshold(part, 127, 255, cv2.THRESH_BINARY)[1] for part in (share, live[::2, ::2]))
+            levels.append(texture(grey, known, _COARSE_WINDOW_PX) & live)
+        return levels
+
+    def search_for(self, tracks: Array) -> Search:
+        return Search(tracks, self._tissue, self._known, self.view.roi, self._to_roi, self.from_map)
+
+
+def _tool_free_grey(view: View, size: Size) -> Array:
+    """The part of the ROI that shows the frame."""
+    frame = Rect.of(view.placement.frame_size)
+    rect = Rect.around(transform(view.frame_to_roi, frame.corners)) & Rect.of(size_of(view.roi))
+    if rect.empty:
+        return np.zeros(size[::-1], np.uint8)
+    part = reduced(cv2.cvtColor(view.roi[rect.slices], cv2.COLOR_RGB2GRAY), max(size))
+    frame_to_part = resizing(rect.size, size_of(part)) @ translation(-rect.left, -rect.top) @ view.frame_to_roi
+    to_part = frame_to_part @ resizing(size, frame.size)
+    if size_of(part) == size and np.abs(to_part - np.eye(3)).max() < 1e-9:
+        return part
+    return cv2.warpPerspective(part, to_part, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _remembered(view: View, size: Size) -> Mask:
+    """Generously, since the ages are coarse."""
+    roi_to_ages = resizing(size_of(view.roi), size_of(view.age_s))
+    coarse = -(-size[0] // 4), -(-size[1] // 4)
+    to_ages = roi_to_ages @ view.frame_to_roi @ resizing(coarse, view.placement.frame_size)
+    ages_s = cv2.warpPerspective(view.age_s, to_ages, coarse, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+    return cv2.resize(dilated(cv2.inRange(ages_s, (1e-6,), (1e30,)), 1), size, interpolation=cv2.INTER_NEAREST_EXACT)
