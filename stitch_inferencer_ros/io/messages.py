@@ -1,17 +1,17 @@
 """The one mapping between our types and our ROS messages, for the nodes and for bags. It needs no ROS."""
 
 import array
-from collections.abc import Callable, Iterable
-from dataclasses import is_dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import is_dataclass, replace
 from enum import StrEnum
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, size_of
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.core.targets import Target, Target3D, TargetState
-from stitch_inferencer_ros.core.views import Join, Placement, Status, View
+from stitch_inferencer_ros.core.targets import Region, Target, Target3D, TargetState
+from stitch_inferencer_ros.core.views import Join, Motion, Placement, Status, View
 from stitch_inferencer_ros.io.encodings import pixels_of
 
 Message: TypeAlias = Any
@@ -48,11 +48,7 @@ class Messages:
             step=len(data) // height,
             data=array.array("B"),
         )
-        if is_dataclass(type(message)):  # a bag's message holds a NumPy array
-            message.data = data
-        else:  # rclpy would copy one byte by byte
-            message.data.frombytes(data.data)
-        return message
+        return self._filled(message, data)
 
     def masked_frame(self, header: Message, session: int, sequence: int, image: Image, mask: Mask) -> Message:
         return self._ours("MaskedFrame")(
@@ -108,7 +104,16 @@ class Messages:
             mask=self.image(header, view.mask),
         )
 
-    def targets(self, homography: Message, targets: Iterable[Target]) -> Message:
+    def scene(self, homography: Message, view: View) -> Message:
+        scene = self._ours("Scene")(view=self.view(homography, view))
+        if motion := view.motion:
+            scene.rows, scene.columns = motion.confidence.shape
+            scene.flow.frombytes(motion.flow.tobytes())
+            scene.confidence.frombytes(motion.confidence.tobytes())
+            scene.previous_to_map = _flat(motion.previous_to_map)
+        return scene
+
+    def targets(self, homography: Message, targets: Iterable[Target], stale: bool = False) -> Message:
         """The targets of the frame that this Homography message places."""
         return self._ours("Targets")(
             header=homography.header,
@@ -119,18 +124,61 @@ class Messages:
             time_s=homography.time_s,
             frame_width=homography.frame_width,
             frame_height=homography.frame_height,
-            stale=False,
+            stale=stale,
             targets=[self._target(target) for target in targets],
         )
 
-    def targets_3d(self, left: Message, frame_id: str, targets: Iterable[Target3D]) -> Message:
-        """The 3D targets that belong to the left eye's Targets message."""
+    def right_targets(
+        self, left: Message, right_header: Message, targets: Iterable[Target], stale: bool = False
+    ) -> Message:
+        """The right eye's targets in the pair whose left frame this Homography message places."""
+        message = self.targets(left, targets, stale)
+        message.header = right_header
+        return message
+
+    def tracks(self, homography: Message, targets: Sequence[Target], regions: Iterable[Region]) -> Message:
+        return self._ours("Tracks")(
+            homography=homography,
+            targets=[self._target(target) for target in targets],
+            sigma_px=[float(target.sigma_px) for target in targets],
+            regions=[self._region(region) for region in regions],
+        )
+
+    def target_sigmas(self, targets: Message, sigmas_px: Sequence[float]) -> Message:
+        """One sigma for each target of this Targets message."""
+        kind = self._ours("TargetSigmas")
+        ids, sigmas = np.array([target.id for target in targets.targets], np.uint32), np.array(sigmas_px, np.float64)
+        return kind(
+            header=targets.header,
+            session=targets.session,
+            sequence=targets.sequence,
+            stale=targets.stale,
+            ids=ids if is_dataclass(kind) else ids.tolist(),
+            sigma_px=sigmas if is_dataclass(kind) else sigmas.tolist(),
+        )
+
+    def regions(self, homography: Message, regions: Iterable[Region], stale: bool = False) -> Message:
+        return self._ours("Regions")(
+            header=homography.header,
+            session=homography.session,
+            epoch=homography.epoch,
+            sequence=homography.sequence,
+            stale=stale,
+            regions=[self._region(region) for region in regions],
+        )
+
+    def polygon(self, corners: Points) -> list[Message]:
+        point = self._lookup("geometry_msgs/msg/Point")
+        return [point(x=x, y=y, z=0.0) for x, y in np.asarray(corners, float).tolist()]
+
+    def targets_3d(self, left: Message, frame_id: str, targets: Iterable[Target3D], stale: bool = False) -> Message:
+        """The targets of the left frame that this Homography or Targets message is about."""
         return self._ours("Targets3D")(
             header=self.header(stamp_ns_of(left.header), frame_id),
             session=left.session,
             epoch=left.epoch,
             sequence=left.sequence,
-            stale=False,
+            stale=stale,
             targets=[self._target_3d(target) for target in targets],
         )
 
@@ -146,6 +194,16 @@ class Messages:
             unseen_s=float(target.unseen_s),
         )
 
+    def _region(self, region: Region) -> Message:
+        kind = self._ours("Region")
+        return kind(
+            id=int(region.id),
+            polygon=[] if region.polygon is None else self.polygon(region.polygon),
+            state=getattr(kind, region.state.name),
+            unseen_s=float(region.unseen_s),
+            hidden_share=float(region.hidden_share),
+        )
+
     def _target_3d(self, target: Target3D) -> Message:
         kind = self._ours("Target3D")
         x, y, z = map(float, target.position_m)
@@ -157,6 +215,13 @@ class Messages:
             unseen_s=float(target.unseen_s),
             reprojection_error_px=float(target.reprojection_error_px),
         )
+
+    def _filled(self, message: Message, data: Array) -> Message:
+        if is_dataclass(type(message)):  # a bag's message holds a NumPy array
+            message.data = data
+        else:  # rclpy would copy one byte by byte
+            message.data.frombytes(data.data)
+        return message
 
     def _ours(self, name: str) -> Any:
         return self._lookup(f"{PACKAGE}/msg/{name}")
@@ -198,11 +263,38 @@ def view_of(view: Message) -> View:
     )
 
 
+def scene_of(scene: Message) -> View:
+    view, grid = view_of(scene.view), (scene.rows, scene.columns)
+    if not all(grid):
+        return view
+    flow, confidence = (np.asarray(values, np.float32) for values in (scene.flow, scene.confidence))
+    return replace(
+        view, motion=Motion(flow.reshape(*grid, 2), confidence.reshape(grid), _matrix(scene.previous_to_map))
+    )
+
+
 def targets_of(targets: Message) -> tuple[Target, ...]:
     return tuple(
         Target(one.id, one.x, one.y, one.width, one.height, _member(TargetState, one, one.state), one.unseen_s)
         for one in targets.targets
     )
+
+
+def regions_of(regions: Message) -> tuple[Region, ...]:
+    return tuple(
+        Region(
+            one.id,
+            polygon_of(one.polygon) if len(one.polygon) else None,
+            _member(TargetState, one, one.state),
+            one.unseen_s,
+            one.hidden_share,
+        )
+        for one in regions.regions
+    )
+
+
+def polygon_of(corners: Iterable[Message]) -> Points:
+    return np.array([(corner.x, corner.y) for corner in corners], float).reshape(-1, 2)
 
 
 def _member(kind: type[Member], message: Message, value: int) -> Member:

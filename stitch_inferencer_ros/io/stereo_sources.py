@@ -7,8 +7,8 @@ from typing import Any
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.pairing import Pair, paired
 from stitch_inferencer_ros.io.bags.files import is_bag
-from stitch_inferencer_ros.io.frame_pairs import Pair, paired
 from stitch_inferencer_ros.io.image_folder import ImageFolder
 from stitch_inferencer_ros.io.recording import Recording
 from stitch_inferencer_ros.io.sources import Source, open_recording

@@ -1,1 +1,1 @@
-"""Targets in 3D: calibration, pairing the eyes, finding right matches and triangulating."""
+"""From two eyes to metres: calibration, depth, the checks of the rig, the scope's pose, and targets in 3D."""

@@ -2,30 +2,19 @@
 
 Rectified coordinates are those of two ideal cameras that look the same way, with the right one exactly beside the
 left: a point has the same y in both, and its x differs by the disparity. They are in pixels of the left camera's
-focal length, from the optical axis. Only points and small patches are ever rectified, never whole frames.
+focal length, from the optical axis.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Image, Matrix, Points, Size
+from stitch_inferencer_ros.core.arrays import Array, Matrix, Points, Size
+from stitch_inferencer_ros.core.camera import Camera
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.core.geometry import centre_of, translation
 
 MAX_CENTRE_OFFSET = 0.15  # of the frame; an optical axis further from its middle was calibrated at another size
-UNDISTORTION = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-6)  # OpenCV's default stops pixels short
-
-
-@dataclass(frozen=True, eq=False)
-class Camera:
-    matrix: Matrix  # 3 x 3: from the camera's axes (x right, y down, z ahead) to pixels
-    distortion: Array  # in OpenCV's order
-    size: Size | None = None  # where the calibration states it
-    fisheye: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,36 +23,15 @@ class RectifiedEye:
     eye_to_rectified: Matrix  # a rotation
     focal_px: float
 
-    def rectify(self, pixel: Points) -> Points:
-        """One (x, y) pixel of the frame, in rectified coordinates."""
-        camera, pixels = self.camera, np.array([[pixel]], float)
-        lens = (camera.matrix, camera.distortion, self.eye_to_rectified, np.eye(3))
-        if camera.fisheye:
-            return self.focal_px * cv2.fisheye.undistortPoints(pixels, *lens[:2], R=lens[2])[0, 0]
-        return self.focal_px * cv2.undistortPointsIter(pixels, *lens, UNDISTORTION)[0, 0]
+    def rectify(self, pixels: Points) -> Points:
+        """From ... x 2 pixels of the frame to rectified coordinates."""
+        rays = self.camera.rays(pixels) @ self.eye_to_rectified.T
+        return self.focal_px * rays[..., :2] / rays[..., 2:]
 
-    def unrectify(self, point: Points) -> Points:
-        """One rectified (x, y), as a pixel of the frame."""
-        ray = self.eye_to_rectified.T @ np.append(point, self.focal_px)
-        zero = np.zeros(3)
-        pixels, _ = self._lens_model.projectPoints(
-            ray[None, None], zero, zero, self.camera.matrix, self.camera.distortion
-        )
-        return pixels[0, 0]
-
-    def patch(self, image: Image, centre: Points, size: Size, step_px: float, shear: float) -> Image:
-        """The rectified image around a rectified point, black outside the frame."""
-        shaping = np.array([[1, shear, 0], [0, 1, 0], [0, 0, step_px]])
-        rectified_to_patch = translation(*centre_of(size)) @ shaping @ translation(*-centre)
-        patch_camera = rectified_to_patch @ np.diag([self.focal_px, self.focal_px, 1]) / step_px
-        maps = self._lens_model.initUndistortRectifyMap(
-            self.camera.matrix, self.camera.distortion, self.eye_to_rectified, patch_camera, size, cv2.CV_32FC1
-        )
-        return cv2.remap(image, maps[0], maps[1], cv2.INTER_LINEAR)
-
-    @property
-    def _lens_model(self) -> Any:
-        return cv2.fisheye if self.camera.fisheye else cv2
+    def unrectify(self, points: Points) -> Points:
+        """From ... x 2 rectified coordinates to pixels of the frame."""
+        rays = np.concatenate([points, np.full_like(points[..., :1], self.focal_px)], axis=-1)
+        return self.camera.pixels(rays @ self.eye_to_rectified)
 
 
 @dataclass(frozen=True, eq=False)

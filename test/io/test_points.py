@@ -2,13 +2,21 @@ import pytest
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.io.points import read_points
+from stitch_inferencer_ros.io.points import (
+    GivenRegion,
+    GivenTarget,
+    read_first_points,
+    read_points,
+    read_regions,
+    write_points,
+    write_regions,
+)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_points_and_boxes_as_any_editor_saves_them(encoding, tmp_path):
     (tmp_path / "points.json").write_bytes("[\r\n\t[30, 4.5],\r\n\t[1e1, 2, 3, 4.0]\r\n]\r\n".encode(encoding))
-    assert read_points(tmp_path / "points.json") == [Box(30, 4.5), Box(10, 2, 3, 4)]
+    assert read_points(tmp_path / "points.json") == [GivenTarget(Box(30, 4.5)), GivenTarget(Box(10, 2, 3, 4))]
 
 
 @pytest.mark.parametrize(
@@ -17,8 +25,11 @@ def test_points_and_boxes_as_any_editor_saves_them(encoding, tmp_path):
         ("", "not valid JSON"),
         ("[[1, 2],", "not valid JSON.* line 1"),
         ('{"x": 1}', "expected a list"),
-        ("[1, 2]", "entry 1 is 1"),
+        ("[1, 2]", "entry 1: expected .* not 1"),
         ("[[1, 2], [1, 2, 3]]", "entry 2"),
+        ('[{"frame": 1.5, "point": [1, 2]}]', "whole number"),
+        ('[{"frame": -1, "point": [1, 2]}]', "whole number"),
+        ('[{"frames": 1, "point": [1, 2]}]', 'expected the keys "frame" and "point"'),
         ("[[NaN, 2]]", "NaN is not a finite number"),
         ("[[1, true]]", "true is not a finite number"),
         ('[["1,5", 2]]', '"1,5" is not a finite number'),
@@ -29,3 +40,16 @@ def test_anything_else_is_refused(text, cause, tmp_path):
     (tmp_path / "points.json").write_text(text)
     with pytest.raises(InputError, match=f"points.json: .*{cause}"):
         read_points(tmp_path / "points.json")
+
+
+def test_what_is_written_is_read_back(tmp_path):
+    targets = [GivenTarget(Box(1.5, 2)), GivenTarget(Box(1, 2, 0, 4), frame=70)]
+    write_points(tmp_path / "points.json", targets)
+    assert read_points(tmp_path / "points.json") == targets
+    with pytest.raises(InputError, match="entry 2 is in frame 70"):
+        read_first_points(tmp_path / "points.json")
+
+    triangle = [[0, 0], [9.5, 0], [0, 9]]
+    write_regions(tmp_path / "regions.json", [GivenRegion(triangle), GivenRegion(triangle, 3)])
+    read = read_regions(tmp_path / "regions.json")
+    assert [(polygon.tolist(), frame) for polygon, frame in read] == [(triangle, 0), (triangle, 3)]

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stitch_inferencer_ros.core.camera import Camera
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.stereo.rig import Camera, Rig
+from stitch_inferencer_ros.stereo.rig import Rig
 from support.stereo import triangulate
 
 MATRIX = np.array([[500.0, 0, 310], [0, 505, 245], [0, 0, 1]])
@@ -34,18 +35,6 @@ def test_two_pixels_give_back_their_point_in_the_left_cameras_axes(camera, besid
     assert triangulate(rig, left, right) == pytest.approx(point_m, abs=1e-6)
     assert rig.left.rectify(left)[1] == pytest.approx(rig.right.rectify(right)[1], abs=1e-3)
     assert rig.right.unrectify(rig.right.rectify(right)) == pytest.approx(right, abs=1e-3)
-
-
-@pytest.mark.parametrize("camera", [BARREL, FISHEYE])
-@pytest.mark.parametrize(("step_px", "shear"), [(1, 0), (2, 0.25)])
-def test_a_patch_is_centred_on_its_point(camera, step_px, shear):
-    eye = Rig(camera, camera, cv2.Rodrigues(np.array([0.02, 0.05, 0.1]))[0], BESIDE, "test").right
-    image = np.zeros((480, 640), np.uint8)
-    image[98:103, 498:503] = 255
-
-    moments = cv2.moments(eye.patch(image, eye.rectify(np.array([500, 100])), (21, 15), step_px, shear))
-
-    assert np.array([moments["m10"], moments["m01"]]) / moments["m00"] == pytest.approx([10, 7], abs=0.1)
 
 
 def test_a_calibration_without_a_size_is_judged_by_its_optical_axis():

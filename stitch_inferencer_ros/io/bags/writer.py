@@ -12,10 +12,11 @@ from rosbags.typesys.store import Typestore
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.share import share_folder
-from stitch_inferencer_ros.core.targets import Target3D
-from stitch_inferencer_ros.io.messages import PACKAGE, Message, Messages
+from stitch_inferencer_ros.core.spatial import Cloud, Located
+from stitch_inferencer_ros.io.messages import PACKAGE, Message
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.io.recording import MAX_GAP_S
+from stitch_inferencer_ros.io.spatial_messages import SpatialMessages
 
 ROSBAG2_VERSION: Final = 8
 SESSION = 1  # random in the live graph; fixed here, so that a run is reproducible
@@ -27,7 +28,7 @@ class BagWriter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._types = _typestore()
-        self._messages = Messages(self._types.types.__getitem__)
+        self._messages = SpatialMessages(self._types.types.__getitem__)
         self._connections: dict[str, Connection] = {}
         self._last_stamp_ns: int | None = None
         self._log_time_ns = 0
@@ -51,7 +52,10 @@ class BagWriter:
         if join := result.view.placement.join:
             self._write(f"{namespace}/joins", self._messages.join(homography, join))
         self._write(f"{namespace}/homography", homography)
-        self._write(f"{namespace}/targets", self._messages.targets(homography, result.targets))
+        targets, sigmas_px = self._messages.targets(homography, result.targets), [t.sigma_px for t in result.targets]
+        self._write(f"{namespace}/targets", targets)
+        self._write(f"{namespace}/targets/sigma", self._messages.target_sigmas(targets, sigmas_px))
+        self._write(f"{namespace}/regions", self._messages.regions(homography, result.regions))
         images = {
             "mask": result.view.mask,
             "roi/image": result.view.roi,
@@ -66,9 +70,25 @@ class BagWriter:
     def add_panorama(self, namespace: str, result: Result, panorama: Image) -> None:
         self._write(f"{namespace}/panorama/image", self._messages.image(self._header(result), panorama))
 
-    def add_targets_3d(self, namespace: str, left: Result, frame_id: str, targets: Sequence[Target3D]) -> None:
-        left_targets = self._messages.targets(self._homography(left), ())
-        self._write(f"{namespace}/targets_3d", self._messages.targets_3d(left_targets, frame_id, targets))
+    def add_located(self, namespace: str, left: Result, located: Located, camera_frame: str, fixed_frame: str) -> None:
+        homography, messages = self._homography(left), self._messages
+        for suffix, frame_id, targets, regions in (
+            ("3d", camera_frame, located.targets, located.regions),
+            ("fixed", fixed_frame, located.targets_fixed, located.regions_fixed),
+        ):
+            self._write(f"{namespace}/targets_{suffix}", messages.targets_3d(homography, frame_id, targets))
+            self._write(f"{namespace}/regions_{suffix}", messages.regions_3d(homography, frame_id, regions))
+        if surface := left.view.surface:
+            header = messages.header(left.frame.stamp_ns, camera_frame)
+            self._write(f"{namespace}/depth/image", messages.image(header, surface.depth.image()))
+
+    def add_pose(self, namespace: str, left: Result, fixed_frame: str, pose: Sequence[float]) -> None:
+        header = self._messages.header(left.frame.stamp_ns, fixed_frame)
+        self._write(f"{namespace}/camera_pose", self._messages.pose(header, pose))
+
+    def add_cloud(self, namespace: str, left: Result, fixed_frame: str, cloud: Cloud) -> None:
+        header = self._messages.header(left.frame.stamp_ns, fixed_frame)
+        self._write(f"{namespace}/surface/points", self._messages.cloud(header, cloud))
 
     def close(self) -> None:
         with naming(self._folder):

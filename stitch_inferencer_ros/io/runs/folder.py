@@ -38,8 +38,6 @@ _ROOM_TO_GROW = 8192  # bytes that run.json may gain by the end of the run
 
 
 class RunFolder:
-    """It writes on the caller's thread, between two frames, so that no encoder competes with the pipeline."""
-
     def __init__(self, path: Path, frame_rate_hz: float, pixel_aspect: Fraction, saves: Collection[str] = ()) -> None:
         self.path = path
         self.summary = Summary()

@@ -15,7 +15,8 @@ RUN_DRAFT = f".{RUN}"
 TARGETS_3D, BAG = "targets_3d.jsonl", "bag"
 IMAGE_KINDS = ("tool_free", "tool_masks", "roi", "labels", "frames")
 AGE, MAP, MAP_FILE, PANORAMAS = "age", "map", "map.npz", "panoramas"
-SAVE_KINDS = (*IMAGE_KINDS, AGE, MAP, BAG)
+DEPTH, SURFACE, SURFACE_FILE = "depth", "surface", "surface.ply"
+SAVE_KINDS = (*IMAGE_KINDS, AGE, DEPTH, SURFACE, MAP, BAG)
 _EYE_FOLDERS = ("left", "right", "")
 
 
@@ -43,7 +44,7 @@ def clear_out_folder(folder: Path) -> None:
         for file in _written_by_a_run(folder):
             file.unlink()
         for subfolder in (
-            folder / eye / kind for eye in _EYE_FOLDERS for kind in (*IMAGE_KINDS, AGE, BAG, PANORAMAS, "")
+            folder / eye / kind for eye in _EYE_FOLDERS for kind in (*IMAGE_KINDS, AGE, DEPTH, BAG, PANORAMAS, "")
         ):
             with suppress(OSError):  # it is not empty, or not there
                 if subfolder != folder:
@@ -55,7 +56,7 @@ def _written_by_a_run(folder: Path) -> set[Path]:
     for eye in _EYE_FOLDERS:
         if any((folder / eye / name).is_file() for name in (RUN, FRAMES, TARGETS_3D)):
             saved = _saved_kinds(folder / eye / RUN)
-            written |= {*_files(folder / eye, saved), *_files(folder, {BAG} & set(saved))}
+            written |= {*_files(folder / eye, saved), *_files(folder, {BAG, DEPTH, SURFACE} & set(saved))}
     return written
 
 
@@ -70,8 +71,10 @@ def _files(folder: Path, kinds: Collection[str]) -> list[Path]:
     """The existing files whose names a run that saves these kinds would use."""
     patterns = [RUN, RUN_DRAFT, FRAMES, PANORAMA, OVERLAY, TARGETS_3D]
     numbered = [(PANORAMAS, suffix) for suffix in ("png", "json", "tiff")]
-    numbered += [(kind, "tiff" if kind == AGE else "png") for kind in (*IMAGE_KINDS, AGE) if kind in kinds]
+    numbered += [
+        (kind, "png" if kind in IMAGE_KINDS else "tiff") for kind in (*IMAGE_KINDS, AGE, DEPTH) if kind in kinds
+    ]
     patterns += [f"{name}/{'[0-9]' * digits}.{suffix}" for name, suffix in numbered for digits in (6, 7)]
-    patterns += [MAP_FILE] if MAP in kinds else []
+    patterns += [file for kind, file in ((MAP, MAP_FILE), (SURFACE, SURFACE_FILE)) if kind in kinds]
     patterns += [f"{BAG}/*.mcap", f"{BAG}/metadata.yaml"] if BAG in kinds else []
     return [file for pattern in patterns for file in sorted(folder.glob(pattern))]

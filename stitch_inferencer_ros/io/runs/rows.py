@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from stitch_inferencer_ros.core.results import Result
-from stitch_inferencer_ros.core.targets import Target, Target3D
+from stitch_inferencer_ros.core.spatial import Located, Region3D
+from stitch_inferencer_ros.core.targets import Region, Target, Target3D
 from stitch_inferencer_ros.io.naming import naming
 
 Row: TypeAlias = dict[str, Any]
 
 
 class RowFile:
-    """Each row is on its way to the disk before the next frame is read. A row that does not fit is taken back."""
+    """Each row goes straight to the disk. A row that does not fit is taken back."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -49,20 +50,25 @@ def frame_row(result: Result) -> Row:
         "frame_to_roi": _numbers(result.view.frame_to_roi.flat),
         "latency_ms": round(result.latency_ms, 3),
         "targets": [_target_row(target) for target in result.targets],
+        "regions": [_region_row(region) for region in result.regions],
     }
     if join:
         row["join"] = {"epoch": join.epoch, "into_epoch": join.into_epoch, "map_to_map": _numbers(join.map_to_map.flat)}
     return row
 
 
-def targets_3d_row(left: Result, right: Result | None, frame_id: str, targets: Iterable[Target3D]) -> Row:
+def targets_3d_row(left: Result, right: Result | None, frame_id: str, located: Located) -> Row:
+    surface, pose = left.view.surface, located.camera_to_fixed
     return {
         "index": left.view.placement.sequence,
         "right_index": right.view.placement.sequence if right else None,
         "stamp_ns": left.frame.stamp_ns,
         "epoch": left.view.placement.epoch,
         "frame_id": frame_id,
-        "targets": [_target_3d_row(target) for target in targets],
+        "camera_to_fixed": None if pose is None else _numbers(pose.flat),
+        "fault": (surface.depth.fault or None) if surface else None,
+        "targets": list(map(_target_3d_row, located.targets, located.targets_fixed)),
+        "regions": list(map(_region_3d_row, located.regions, located.regions_fixed)),
     }
 
 
@@ -75,17 +81,41 @@ def _target_row(target: Target) -> Row:
         "height": _number(target.height),
         "state": target.state,
         "unseen_s": _number(target.unseen_s),
+        "sigma_px": _number(target.sigma_px),
     }
 
 
-def _target_3d_row(target: Target3D) -> Row:
+def _region_row(region: Region) -> Row:
+    return {
+        "id": region.id,
+        "polygon": None if region.polygon is None else region.polygon.round(3).tolist(),
+        "state": region.state,
+        "unseen_s": _number(region.unseen_s),
+        "hidden_share": round(region.hidden_share, 4),
+    }
+
+
+def _target_3d_row(target: Target3D, fixed: Target3D) -> Row:
     return {
         "id": target.id,
         "position": _numbers(target.position_m),
+        "position_fixed": _numbers(fixed.position_m),
         "sigma_m": _number(target.sigma_m),
         "state": target.state,
         "unseen_s": _number(target.unseen_s),
         "reprojection_error_px": _number(target.reprojection_error_px),
+    }
+
+
+def _region_3d_row(region: Region3D, fixed: Region3D) -> Row:
+    return {
+        "id": region.id,
+        "polygon": None if region.polygon_m is None else region.polygon_m.round(7).tolist(),
+        "polygon_fixed": None if fixed.polygon_m is None else fixed.polygon_m.round(7).tolist(),
+        "sigma_m": _number(region.sigma_m),
+        "state": region.state,
+        "unseen_s": _number(region.unseen_s),
+        "hidden_share": round(region.hidden_share, 4),
     }
 
 

@@ -16,6 +16,10 @@ class Summary:
         self._epochs: set[int] = set()
         self._latencies_ms = array("f")
 
+    @property
+    def frames(self) -> int:
+        return self._statuses.total()
+
     def add(self, result: Result) -> None:
         self._statuses[result.status] += 1
         if result.status is not Status.LOST:
@@ -24,14 +28,14 @@ class Summary:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "frames": self._statuses.total(),
+            "frames": self.frames,
             "epochs": len(self._epochs),
             "statuses": {status: self._statuses[status] for status in Status},
             "latency_ms": {f"p{percent}": self._latency_ms(percent) for percent in (50, 95, 99)},
         }
 
     def __str__(self) -> str:
-        frames, epochs = self._statuses.total(), len(self._epochs)
+        frames, epochs = self.frames, len(self._epochs)
         return (
             f"{frames} frame{'s' * (frames != 1)} in {epochs} epoch{'s' * (epochs != 1)}, "
             f"{self._statuses[Status.LOST]} lost, {self._latency_ms(50):.1f} ms per frame"

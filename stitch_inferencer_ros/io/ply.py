@@ -1,0 +1,26 @@
+"""Point clouds as binary PLY, under the names that MeshLab, CloudCompare and Open3D look for."""
+
+import numpy as np
+
+from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.spatial import Cloud
+
+_PROPERTIES = dict.fromkeys(("x", "y", "z", "nx", "ny", "nz"), "float")
+_PROPERTIES |= dict.fromkeys(("red", "green", "blue"), "uchar") | {"age_s": "float"}
+_VERTEX = np.dtype([(name, {"float": "<f4", "uchar": "u1"}[kind]) for name, kind in _PROPERTIES.items()])
+
+
+def encode_ply(cloud: Cloud) -> bytes:
+    vertices = np.rec.fromarrays([*cloud.points_m.T, *cloud.normals.T, *cloud.colours.T, cloud.age_s], _VERTEX)
+    header = ["ply", "format binary_little_endian 1.0", "comment metres", f"element vertex {len(vertices)}"]
+    header += [*(f"property {kind} {name}" for name, kind in _PROPERTIES.items()), "end_header", ""]
+    return "\n".join(header).encode() + vertices.tobytes()
+
+
+def decode_ply(data: bytes) -> Cloud:
+    """The inverse of `encode_ply`."""
+    header, _, body = data.partition(b"end_header\n")
+    if f"element vertex {len(body) / _VERTEX.itemsize:.15g}\n".encode() not in header:
+        raise InputError("it is cut off, or is not the surface that a run wrote")
+    columns = [np.frombuffer(body, _VERTEX)[name] for name in _PROPERTIES]
+    return Cloud(np.column_stack(columns[:3]), np.column_stack(columns[3:6]), np.column_stack(columns[6:9]), columns[9])
