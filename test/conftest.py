@@ -20,6 +20,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    marks = {mark.name for mark in item.iter_markers()}
+    if marks & {"cuda", "tensorrt"} and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no CUDA GPU")
+    if "tensorrt" in marks:
+        pytest.importorskip("tensorrt")
+
+
 def folder_named_by(variable):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} is not set")

@@ -1,4 +1,4 @@
-"""Whether a camera's topic can be stitched, and a pair of them triangulated."""
+"""Whether a camera's topic can be stitched, and a pair of them gives depth."""
 
 from collections.abc import Iterator, Sequence
 

@@ -7,11 +7,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from stitch_inferencer_ros.doctor.finding import Finding, Level
-from stitch_inferencer_ros.nodes.bringup.dds import PROFILE_VARIABLES, shipped_profile, users_profiles
+from stitch_inferencer_ros.nodes.bringup.dds import (
+    PROFILE_VARIABLES,
+    segment_bytes,
+    shipped_profile,
+    users_profiles,
+)
 
 MIB = 2**20
 _MIN_SEGMENT_BYTES = 32 * MIB  # one 1080p frame's outputs
-_PROCESSES = {"mono": 4, "stereo": 8}  # with the camera's
+_EYE = ("mask_node", "stitch_node", "inference_node")
+_GRAPHS = {"mono": _EYE, "stereo": (*_EYE, *_EYE, "depth_node", "stereo_node")}
 _SHARED_MEMORY = Path("/dev/shm")
 _RECEIVE_BUFFER_LIMIT = Path("/proc/sys/net/core/rmem_max")
 _MIN_RECEIVE_BUFFER_BYTES = 4 * MIB
@@ -35,11 +41,11 @@ def check_shared_memory() -> Iterator[Finding]:
     if not _SHARED_MEMORY.is_dir():
         return
     free_mib = shutil.disk_usage(_SHARED_MEMORY).free // MIB
-    segment_mib = _segment_bytes(shipped_profile()) // MIB
+    camera_mib = _segment_bytes(shipped_profile()) // MIB
     remedy = "In Docker, add --ipc=host or --shm-size=2g. `fastdds shm clean` frees what killed processes left."
-    for graph, processes in _PROCESSES.items():
-        if free_mib < processes * segment_mib:
-            text = f"{_SHARED_MEMORY} has {free_mib} MiB free, and the {graph} graph needs {processes * segment_mib}"
+    for graph, nodes in _GRAPHS.items():
+        if free_mib < (needed_mib := camera_mib + segment_bytes(nodes) // MIB):
+            text = f"{_SHARED_MEMORY} has {free_mib} MiB free, and the {graph} graph needs {needed_mib}"
             yield Finding(Level.WARN, "shared memory", text, remedy)
             return
     yield Finding(Level.OK, "shared memory", f"{free_mib} MiB free")
@@ -60,16 +66,16 @@ def check_network() -> Iterator[Finding]:
 
 def _check_users_profile(variable: str, file: Path) -> Finding:
     try:
-        segment_bytes = _segment_bytes(file)
+        size_bytes = _segment_bytes(file)
     except (OSError, ValueError, ElementTree.ParseError) as error:
         return Finding(Level.FAIL, "DDS profile", f"{file}: {error}", f"Correct it, or unset {variable} to get ours.")
-    if segment_bytes < _MIN_SEGMENT_BYTES:
+    if size_bytes < _MIN_SEGMENT_BYTES:
         text = f"{file} has no shared-memory segment of {_MIN_SEGMENT_BYTES // MIB} MiB, so images will be late or lost"
         return Finding(Level.WARN, "DDS profile", text, f"Copy the transport from {shipped_profile()}.")
     if ElementTree.parse(file).findtext(".//{*}non_blocking_send") != "true":
         text = f"{file} lets a subscriber on a slow link stall the nodes"
         return Finding(Level.WARN, "DDS profile", text, f"Set its UDP non_blocking_send, or unset {variable}.")
-    return Finding(Level.OK, "DDS profile", f"{file}, with a segment of {segment_bytes // MIB} MiB")
+    return Finding(Level.OK, "DDS profile", f"{file}, with a segment of {size_bytes // MIB} MiB")
 
 
 def _segment_bytes(profile: Path) -> int:

@@ -3,9 +3,6 @@
 import math
 import threading
 import time
-from contextlib import suppress
-
-from rclpy.node import Node, NodeNameNonExistentError
 
 from stitch_inferencer_ros.config.stereo import StereoConfig
 from stitch_inferencer_ros.core.arrays import Size
@@ -13,7 +10,6 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.stereo.calibration import (
     camera_info_fields,
-    names_rectified,
     read_calibration,
     rectified_eyes,
     rig_from_camera_info,
@@ -23,35 +19,26 @@ from stitch_inferencer_ros.stereo.rig import Rig
 _PATIENCE_S = 1.0  # for the first camera_info, from the first pair
 
 
-def camera_topic(node: Node, masked_frames: str) -> str:
-    """The image topic of the node that publishes `masked_frames`, or an empty text while there is none."""
-    images = []
-    for publisher in node.get_publishers_info_by_topic(node.resolve_topic_name(masked_frames)):
-        with suppress(NodeNameNonExistentError):  # it is being discovered, or has just ended
-            topics = node.get_subscriber_names_and_types_by_node(publisher.node_name, publisher.node_namespace)
-            images += [name for name, types in topics if any(kind.endswith("Image") for kind in types)]
-    return max(images, key=names_rectified, default="")  # the other may be a tool mask
-
-
 class LiveCalibration:
-    """While `rig` is None, `problem` says why. Thread-safe."""
+    """Thread-safe."""
 
     def __init__(self, config: StereoConfig, info_topics: list[str], image_topics: list[str]) -> None:
-        self.rig: Rig | None = None
-        self.problem = ""
+        """The names of the `image_topics` say whether the frames are rectified."""
         self._config, self._file, self._source = config, config.calibration, " and ".join(info_topics)
         self._rectified = rectified_eyes(config, image_topics)
         self._infos: list[Message | None] = [None, None]
         self._sizes: tuple[Size, Size] | None = None
         self._first_pair_time = math.inf
+        self._rig: Rig | None = None
+        self._problem = ""
         self._lock = threading.Lock()
         self._read()
 
     @property
-    def failed(self) -> bool:
-        """Whether there is no rig, and no `camera_info` is still awaited."""
+    def failure(self) -> str:
+        """Why there is no rig, unless a `camera_info` is still awaited."""
         awaited = not self._file and None in self._infos and time.monotonic() < self._first_pair_time + _PATIENCE_S
-        return self.rig is None and not awaited
+        return "" if awaited else self._problem
 
     def note_info(self, side: int, info: Message) -> None:
         with self._lock:
@@ -60,18 +47,15 @@ class LiveCalibration:
             if earlier is None or camera_info_fields(earlier) != camera_info_fields(info):
                 self._read()
 
-    def note_image_topics(self, topics: list[str]) -> None:
-        with self._lock:
-            if (rectified := rectified_eyes(self._config, topics)) != self._rectified:
-                self._rectified = rectified
-                self._read()
-
-    def note_sizes(self, left: Size, right: Size) -> None:
+    def rig_for(self, image_topics: list[str], left: Size, right: Size) -> tuple[Rig | None, str]:
+        """The rig for a pair of these topics and sizes, or else why there is none."""
+        rectified = rectified_eyes(self._config, image_topics)
         with self._lock:
             self._first_pair_time = min(self._first_pair_time, time.monotonic())
-            if self._sizes != (left, right):
-                self._sizes = left, right
+            if (self._rectified, self._sizes) != (rectified, (left, right)):
+                self._rectified, self._sizes = rectified, (left, right)
                 self._read()
+            return self._rig, self._problem
 
     def _read(self) -> None:
         left, right = self._infos
@@ -83,6 +67,6 @@ class LiveCalibration:
             if self._sizes:
                 rig.check_sizes(*self._sizes)
         except InputError as error:
-            self.rig, self.problem = None, str(error)
+            self._rig, self._problem = None, str(error)
         else:
-            self.rig, self.problem = rig, ""
+            self._rig, self._problem = rig, ""

@@ -25,7 +25,8 @@ def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
     process = ProcessContext(endings, together=len(commands) > 1)
     nodes: list[BaseNode] = []
     try:
-        with non_blocking_dds() if "fastrtps" in rclpy.get_rmw_implementation_identifier() else nullcontext():
+        fast_dds = "fastrtps" in rclpy.get_rmw_implementation_identifier()
+        with non_blocking_dds([name for name, *_ in commands]) if fast_dds else nullcontext():
             _start_ros(commands[0])
             for kind, (name, *arguments) in zip(classes, commands, strict=True):
                 nodes.append(kind(name, arguments, process))

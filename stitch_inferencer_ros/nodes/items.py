@@ -1,14 +1,17 @@
 """The data that nodes pass to one another. An item is converted to a message only to cross DDS."""
 
 import importlib
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, size_of
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.targets import Region, Target
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.io.encodings import pixels_of
-from stitch_inferencer_ros.io.messages import Message, Messages, view_of
+from stitch_inferencer_ros.io.messages import Message, regions_of, scene_of, targets_of
+from stitch_inferencer_ros.io.spatial_messages import SpatialMessages
 
 
 @cache
@@ -17,7 +20,7 @@ def _message_class(name: str) -> Any:
     return getattr(importlib.import_module(module.replace("/", ".")), kind)
 
 
-messages = Messages(_message_class)
+messages = SpatialMessages(_message_class)
 
 
 class Picture(NamedTuple):
@@ -58,9 +61,60 @@ class Stitched(NamedTuple):
     def header(self) -> Message:
         return self.homography.header
 
+    @property
+    def size_bytes(self) -> int:
+        view = self.view
+        motion = (view.motion.flow, view.motion.confidence) if view.motion else ()
+        return sum(array.nbytes for array in (view.roi, view.mask, view.age_s, *motion))
+
     def to_message(self) -> Message:
-        return messages.view(self.homography, self.view)
+        return messages.scene(self.homography, self.view)
 
     @classmethod
     def from_message(cls, message: Message) -> "Stitched":
-        return cls(message.homography, view_of(message))
+        return cls(message.view.homography, scene_of(message))
+
+
+class Viewed(Stitched):
+    """The same without the tissue's motion."""
+
+    def to_message(self) -> Message:
+        return messages.view(self.homography, self.view)
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """Every target and region of the frame that `homography` places."""
+
+    homography: Message
+    targets: tuple[Any, ...]
+    regions: tuple[Any, ...]
+    stale: bool = field(default=False, kw_only=True)
+
+    @property
+    def header(self) -> Message:
+        return self.homography.header
+
+    @property
+    def session(self) -> int:
+        return self.homography.session
+
+    @property
+    def sequence(self) -> int:
+        return self.homography.sequence
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked(Listing):
+    targets: tuple[Target, ...]
+    regions: tuple[Region, ...]
+
+    def to_message(self) -> Message:
+        return messages.tracks(self.homography, self.targets, self.regions)
+
+    @classmethod
+    def from_message(cls, message: Message) -> "Tracked":
+        if len(message.sigma_px) != len(message.targets):
+            raise InputError("expected one sigma for each target")
+        targets = (replace(t, sigma_px=sigma) for t, sigma in zip(targets_of(message), message.sigma_px, strict=True))
+        return cls(message.homography, tuple(targets), regions_of(message))

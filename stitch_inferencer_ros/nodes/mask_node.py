@@ -13,12 +13,14 @@ from stitch_inferencer_ros.io.framing import cut
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.masking.masker import Masker
 from stitch_inferencer_ros.nodes.base.health import ERROR
+from stitch_inferencer_ros.nodes.base.inlet import Receiver
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.external import tool_mask_of
 from stitch_inferencer_ros.nodes.freeze import FreezeDetector
-from stitch_inferencer_ros.nodes.interface import IMAGE, MASK, MASKED_FRAME, TOOL_MASK
+from stitch_inferencer_ros.nodes.interface import IMAGE, LEFT_FRAME, MASK, MASKED_FRAME, PAIRED_IMAGE, TOOL_MASK
 from stitch_inferencer_ros.nodes.items import Masked, Picture
-from stitch_inferencer_ros.nodes.sync import StampJoin
+from stitch_inferencer_ros.nodes.stereo_items import LeftFrame
+from stitch_inferencer_ros.nodes.sync import Join
 
 _FRAMES, _MASKS = 0, 1
 
@@ -26,14 +28,15 @@ _FRAMES, _MASKS = 0, 1
 class MaskNode(BaseNode):
     SECTIONS = (
         *(*COMMON_SECTIONS, "preset", "input", "mask", "runtime"),
-        *("node.frozen_after_s", "node.outside_masks", "node.history_mb"),
+        *("node.eye", "node.frozen_after_s", "node.outside_masks", "node.history_mb"),
     )
-    SUBSCRIBES = (IMAGE, TOOL_MASK)
-    PUBLISHES = (MASKED_FRAME, MASK)
+    SUBSCRIBES = (IMAGE, TOOL_MASK, PAIRED_IMAGE._replace(description="In the right eye, in place of `image`."))
+    PUBLISHES = (MASKED_FRAME, MASK, LEFT_FRAME)
 
     def load(self) -> None:
         self._replayed = bool(self.config.node.replay.input)
-        self._decode = Decoder(InputConfig() if self._replayed else self.config.input)  # a replay has cropped already
+        self._decoded = self._replayed or self.config.node.eye == "right"  # and cropped, by a node of ours
+        self._decode = Decoder(InputConfig() if self._decoded else self.config.input)
         self._masker = Masker(self.config, masks_given=self.config.node.outside_masks)
         self._freeze = FreezeDetector(self.config.input.frame_rate_hz)
         self._session = secrets.randbits(32)
@@ -41,36 +44,41 @@ class MaskNode(BaseNode):
         self.health.note_backends(self._masker.backends)
 
     def connect(self) -> None:
-        receive = partial(self.worker.offer, self._mask)
+        receive: Receiver = self._offer
         if self.config.node.outside_masks:
-            self._join = StampJoin(self.config.node.history_mb)
+            self._join = Join(self.config.node.history_mb)
             self._masks = self.subscribe(TOOL_MASK, partial(self._join_by_stamp, _MASKS), ours=self._replayed, depth=5)
             receive = partial(self._join_by_stamp, _FRAMES)
-        self._camera = self.subscribe(IMAGE, receive, ours=self._replayed, meter=self.meter)
+        camera = PAIRED_IMAGE if self.config.node.eye == "right" else IMAGE
+        self._camera = self.subscribe(camera, receive, ours=self._decoded, meter=self.meter)
 
     def tick(self) -> None:
         if self.config.node.outside_masks:
-            self.expect_frames(f"{self._camera.name} that have a mask of the same stamp on {self._masks.name}")
+            self.expect_frames(self._camera, f" that have a mask of the same stamp on {self._masks.name}")
         else:
-            self.expect_frames(self._camera.name)
+            self.expect_frames(self._camera)
 
     def _join_by_stamp(self, side: int, message: Message) -> None:
         expected = self._join.waiting(_FRAMES) + (side == _FRAMES)
         pair = self._join.add(side, message, len(message.data))
         self.meter.count("dropped", expected - self._join.waiting(_FRAMES) - bool(pair))  # their masks never came
         if pair:
-            self.worker.offer(self._mask, *pair)
+            self._offer(*pair)
 
-    def _mask(self, picture: Message, outside_mask: Message | None = None) -> None:
+    def _offer(self, picture: Message, outside_mask: Message | None = None) -> None:
+        self.worker.offer(self._mask, picture, self._camera.sent_ns, outside_mask)
+
+    def _mask(self, picture: Message, sent_ns: int, outside_mask: Message | None) -> None:
         with self.health.reading(self._camera.name):
             image = self._decode(picture)
             if self._is_frozen(image, picture.header):
                 return  # the later nodes then act as if the camera had stopped
             if outside_mask is None:
-                self._send(picture.header, image, self._masker(image))
+                self._send(picture.header, sent_ns, image, self._masker(image))
                 return
             with self.health.reading(self._masks.name):
-                self._send(picture.header, image, self._masker(image, self._fitted(tool_mask_of(outside_mask), image)))
+                mask = self._masker(image, self._fitted(tool_mask_of(outside_mask), image))
+                self._send(picture.header, sent_ns, image, mask)
 
     def _is_frozen(self, image: Image, header: Message) -> bool:
         limit_s = 0 if self.lock_step else self.config.node.frozen_after_s  # lock step gives what `run` gives
@@ -88,8 +96,10 @@ class MaskNode(BaseNode):
             raise InputError("it is {} x {}, but the frame is {} x {}".format(*size_of(tool_mask), *size_of(image)))
         return fitted
 
-    def _send(self, header: Message, image: Image, mask: Mask) -> None:
-        start = time.monotonic()
-        self.outlets[MASKED_FRAME].send(Masked(header, self._session, next(self._sequence), image, mask))
+    def _send(self, header: Message, sent_ns: int, image: Image, mask: Mask) -> None:
+        start, masked = time.monotonic(), Masked(header, self._session, next(self._sequence), image, mask)
+        if LEFT_FRAME in self.outlets:
+            self.outlets[LEFT_FRAME].send(LeftFrame(masked, self._camera.name, sent_ns))
+        self.outlets[MASKED_FRAME].send(masked)
         self.meter.time("send", time.monotonic() - start)
         self.outlets[MASK].send(Picture(header, mask))

@@ -1,16 +1,13 @@
 """Draws the inference node's overlay, while somebody watches it."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.frames import TISSUE
-from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.core.targets import FrameTargets
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.drawing.overlay import overlay
-from stitch_inferencer_ros.nodes.base.inlet import Inlet
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.interface import MASKED_FRAME, OVERLAY
 from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched
@@ -23,17 +20,12 @@ class LiveOverlay:
         self._node, self._legend = node, legend
         self._worker = node.extra_worker("overlay")
         self._frames: Recent[Masked] = Recent(node.config.node.history_mb)
-        self._inlet: Inlet | None = None
 
-    def refresh(self) -> None:
-        """Takes the camera's frames only while the overlay has a subscriber."""
-        wanted = self._node.active and self._node.outlets[OVERLAY].watched
-        if wanted and not self._inlet:
-            self._inlet = self._node.subscribe(MASKED_FRAME, lambda frame: self._frames.add(frame, frame.image.nbytes))
-        elif self._inlet and not wanted:
-            self._node.unsubscribe(self._inlet)
-            self._inlet = None
-            self._frames.clear()
+    def connect(self) -> None:
+        outlet = self._node.outlets[OVERLAY]
+        self._inlet = self._node.subscribe(
+            MASKED_FRAME, lambda frame: self._frames.add(frame, frame.image.nbytes), wanted=lambda: outlet.watched
+        )
 
     def frame_of(self, stitched: Stitched) -> Masked | None:
         """Removes this view's camera frame, and all older ones, from the history, and returns it."""
@@ -41,15 +33,18 @@ class LiveOverlay:
         return self._frames.take(lambda frame: (frame.sequence, frame.header) == wanted_frame)
 
     def show(
-        self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None, frame: Masked | None = None
+        self, stitched: Stitched, tracked: FrameTargets | None, labels: Mask | None, frame: Masked | None = None
     ) -> None:
-        if self._inlet:
-            self._worker.offer(self._draw, stitched, targets, labels, frame)
+        if self._inlet.open:
+            self._worker.offer(self._draw, stitched, tracked, labels, frame)
 
-    def _draw(self, stitched: Stitched, targets: Sequence[Target], labels: Mask | None, frame: Masked | None) -> None:
+    def _draw(
+        self, stitched: Stitched, tracked: FrameTargets | None, labels: Mask | None, frame: Masked | None
+    ) -> None:
         if frame := frame or self.frame_of(stitched):
             tool_free = _tool_free(frame.image, stitched.view)
-            picture = overlay(frame.image, stitched.view, tool_free, labels, targets, *self._legend)
+            targets, regions = (tracked.targets, tracked.regions) if tracked else ((), ())
+            picture = overlay(frame.image, stitched.view, tool_free, labels, targets, *self._legend, regions)
             self._node.outlets[OVERLAY].send(Picture(stitched.header, picture))
 
 

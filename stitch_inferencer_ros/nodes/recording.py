@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from sensor_msgs.msg import CameraInfo, RegionOfInterest
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.core.arrays import Size
+from stitch_inferencer_ros.core.arrays import Points, Size
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.io.messages import Message
 from stitch_inferencer_ros.io.naming import naming
-from stitch_inferencer_ros.io.points import read_points
+from stitch_inferencer_ros.io.points import read_first_points, read_first_regions
 from stitch_inferencer_ros.io.recording import MAX_GAP_S
 from stitch_inferencer_ros.io.sources import Source, open_source
 from stitch_inferencer_ros.io.stereo_sources import EYES, StereoSource, open_stereo_source
@@ -20,7 +20,7 @@ from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, REPLAYED_IMAGE, R
 from stitch_inferencer_ros.nodes.items import messages
 from stitch_inferencer_ros.panorama.clock import StreamClock
 from stitch_inferencer_ros.stereo.calibration import camera_info_fields
-from stitch_inferencer_ros.tracking.target_manager import check_box
+from stitch_inferencer_ros.tracking.checks import check_box, check_polygon
 
 
 class Moment(NamedTuple):
@@ -47,6 +47,7 @@ class Recording:
         self._infos = [_camera_info(info) if info else None for info in infos]
         self._frame_rate_hz = first_eye.frame_rate_hz
         self.points = _points(replay.points, first_eye.first_size)
+        self.regions = _regions(replay.regions, first_eye.first_size)
 
     def __iter__(self) -> Iterator[Moment]:
         clock = StreamClock(self._frame_rate_hz)
@@ -54,7 +55,7 @@ class Recording:
             frames = [step] if isinstance(step, Frame) else list(step)
             sent = [
                 message
-                for eye, frame, info in zip(self.eyes, frames, self._infos, strict=True)
+                for eye, frame, info in reversed([*zip(self.eyes, frames, self._infos, strict=True)])  # left last
                 if frame
                 for message in _messages(eye, frame, info)
             ]
@@ -71,11 +72,19 @@ def recorded_topics(config: Config) -> list[str]:
 
 
 def _points(file: str, frame_size: Size) -> list[Box]:
-    boxes = read_points(Path(file)) if file else []
+    boxes = read_first_points(Path(file)) if file else []
     with naming(file):
         for box in boxes:
             check_box(box, frame_size)
     return boxes
+
+
+def _regions(file: str, frame_size: Size) -> list[Points]:
+    polygons = read_first_regions(Path(file)) if file else []
+    with naming(file):
+        for polygon in polygons:
+            check_polygon(polygon, frame_size)
+    return polygons
 
 
 def _messages(eye: str, frame: Frame, info: Message | None) -> Iterator[tuple[Topic, Message]]:

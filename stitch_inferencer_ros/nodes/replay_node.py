@@ -10,11 +10,15 @@ from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE, FAU
 from stitch_inferencer_ros.nodes.bringup.graph import NODES
 from stitch_inferencer_ros.nodes.interface import (
     CAMERA_INFO,
+    DEPTH_FRAME,
+    LEFT_FRAME,
     MASKED_FRAME,
+    PAIRED_IMAGE,
     REPLAYED_IMAGE,
     REPLAYED_MASK,
-    TOOL_FREE,
-    VIEW,
+    SCENE,
+    SURFACE,
+    TRACKS,
     Topic,
 )
 from stitch_inferencer_ros.nodes.recording import Moment, Recording
@@ -48,6 +52,8 @@ class ReplayNode(BaseNode):
             self._wait_for_the_graph()
             for box in self._recording.points:
                 self._targets.add(box)
+            for polygon in self._recording.regions:
+                self._targets.add_region(polygon)
             self._play_once()
             while self.config.node.replay.at_end == "loop":
                 self._play_once()
@@ -61,9 +67,7 @@ class ReplayNode(BaseNode):
             self.process.end(DONE)
 
     def _wait_for_the_graph(self) -> None:
-        eyes = self._recording.eyes
-        links = [REPLAYED_IMAGE, MASKED_FRAME, VIEW, *([TOOL_FREE] if len(eyes) > 1 else [])]
-        awaited = [(topic.under(eye).name, self._is_read) for eye in eyes for topic in links]
+        awaited = [(topic.name, self._is_read) for topic in self._links()]
         awaited += [(name, self._is_read_from_outside) for name in self.config.node.replay.wait_for]
         start = time.monotonic()
         for name, is_read in awaited:
@@ -73,6 +77,13 @@ class ReplayNode(BaseNode):
                 time.sleep(_POLL_S)
         self.health.clear("replay")
         time.sleep(_SETTLE_S)
+
+    def _links(self) -> list[Topic]:
+        if len(self._recording.eyes) == 1:
+            return [REPLAYED_IMAGE, MASKED_FRAME, SCENE]
+        left = [REPLAYED_IMAGE, LEFT_FRAME, DEPTH_FRAME, SCENE, SURFACE, TRACKS]
+        right = [REPLAYED_IMAGE, *([PAIRED_IMAGE] if self.config.stereo.track_both_eyes else [])]
+        return [topic.under(eye) for eye, topics in (("left", left), ("right", right)) for topic in topics]
 
     def _is_read(self, topic: str) -> bool:
         return bool(self.process.receivers[topic] or self.count_subscribers(topic))

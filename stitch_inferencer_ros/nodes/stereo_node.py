@@ -1,74 +1,87 @@
-"""Joins both eyes' targets into 3D ones. Targets are given in the left eye; this node finds their right matches."""
+"""Puts the left eye's targets and regions on the surface, and gives all that is 3D in the fixed frame."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
 
-from stitch_inferencer_ros.core.arrays import size_of
-from stitch_inferencer_ros.io.messages import Message, stamp_ns_of, targets_of
-from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
+import numpy as np
+
+from stitch_inferencer_ros.core.spatial import Surface
+from stitch_inferencer_ros.core.targets import Target
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.nodes import interface
+from stitch_inferencer_ros.nodes.base.health import WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
-from stitch_inferencer_ros.nodes.bringup.graph import EYES
-from stitch_inferencer_ros.nodes.calibration import LiveCalibration, camera_topic
-from stitch_inferencer_ros.nodes.eye_pairs import Eye, EyePairs
-from stitch_inferencer_ros.nodes.interface import (
-    ADD_TARGET,
-    CAMERA_INFO,
-    CLEAR_TARGETS,
-    IMAGE,
-    MARKERS,
-    MASKED_FRAME,
-    REMOVE_TARGET,
-    TARGETS,
-    TARGETS_3D,
-    TOOL_FREE,
-    Service,
-)
-from stitch_inferencer_ros.nodes.items import Picture, messages
-from stitch_inferencer_ros.nodes.markers import markers_of
-from stitch_inferencer_ros.nodes.recording import recorded_topics
-from stitch_inferencer_ros.nodes.right_matches import RightMatches
+from stitch_inferencer_ros.nodes.interface import DEPTH_IMAGE, SURFACE_POINTS, TF, Service, Topic
+from stitch_inferencer_ros.nodes.items import Picture, Tracked, messages
+from stitch_inferencer_ros.nodes.located import TOPICS, LocatedPair, publish
+from stitch_inferencer_ros.nodes.right_tracking import RightFrame, RightTracking
+from stitch_inferencer_ros.nodes.robot import LiveRobot
+from stitch_inferencer_ros.nodes.stereo_items import MapCloud, PairSurface, Points
+from stitch_inferencer_ros.nodes.sync import Join
 from stitch_inferencer_ros.nodes.target_client import TargetClient
-from stitch_inferencer_ros.nodes.targets import Watchdog
-from stitch_inferencer_ros.stereo.triangulation import EyeFrame, Triangulator
+from stitch_inferencer_ros.nodes.watchdog import Watchdog
+from stitch_inferencer_ros.poses.rigid import inverse
+from stitch_inferencer_ros.poses.robot import RobotPose
+from stitch_inferencer_ros.stereo.locating import TargetLocator
+from stitch_inferencer_ros.stereo.right_eye import in_right_eye
+
+_SURFACE, _TRACKS = interface.SURFACE.under("left"), interface.TRACKS.under("left")
+_CLOUD = interface.MAP_CLOUD.under("left")._replace(description="Only while `surface/points` is watched.")
+_RIGHT_SCENE = interface.SCENE.under("right")._replace(description="Only with `stereo.track_both_eyes`.")
+_BATCH = 20  # some trackers answer many frames at once
+_CALLERS = 16  # so that a request to a dead node does not hold up those after it
+
+
+class _Left(NamedTuple):
+    seen: PairSurface
+    tracked: Tracked
+
+    @property
+    def header(self) -> Message:
+        """The right frame's, by which the right eye's tracks are joined to it."""
+        return self.seen.pair.right_header
 
 
 class StereoNode(BaseNode):
-    SECTIONS = ("stereo", *COMMON_SECTIONS, "node.history_mb")
-    SUBSCRIBES = tuple(topic.under(eye) for eye in EYES for topic in (TARGETS, TOOL_FREE, CAMERA_INFO))
-    PUBLISHES = (TARGETS_3D, MARKERS)
-    SERVICES = (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
+    SECTIONS = ("preset", "stitch", "stereo", "poses", "tracking", "runtime", *COMMON_SECTIONS, "node.history_mb")
+    SUBSCRIBES = (_SURFACE, _TRACKS, _CLOUD, _RIGHT_SCENE, interface.ROBOT_TF, interface.ROBOT_POSES)
+    PUBLISHES = (*TOPICS, DEPTH_IMAGE, SURFACE_POINTS)
+    SERVICES = (
+        *(interface.ADD_TARGET, interface.REMOVE_TARGET, interface.CLEAR_TARGETS),
+        *(interface.ADD_REGION, interface.REMOVE_REGION),
+    )
 
     def load(self) -> None:
-        settings = self.config.stereo
-        topics = [self.resolve_topic_name(CAMERA_INFO.under(eye).name) for eye in EYES]
-        self._given_topics = self._given_image_topics()
-        self._calibration = LiveCalibration(settings, topics, self._given_topics or self._discovered_image_topics())
-        self._triangulator: Triangulator | None = None
-        self._pairs = EyePairs(self.config, self.meter, self.lock_step)
-        self._left, self._right = (TargetClient(self, eye) for eye in EYES)
-        self._caller = ThreadPoolExecutor(max_workers=1)
-        self._right_matches = RightMatches(self._right, self.health, settings.min_depth_m)
-        self._watchdog = Watchdog(self._send)
+        config = self.config
+        self._robot = LiveRobot(self) if config.poses.source else None
+        self._map_frame = f"{self.get_namespace().strip('/') or 'stitch'}/map"
+        self._session: int | None = None
+        self._problem = ""  # of the latest pair's calibration
+        self._lefts = Join(config.node.history_mb / 8, attrgetter("session", "sequence"))
+        self._eyes = Join(config.node.history_mb / 2)
+        self._right = RightTracking(self, self._receive_right) if config.stereo.track_both_eyes else None
+        self._depth_worker, self._cloud_worker = self.extra_worker("depth"), self.extra_worker("surface")
+        self._watchdog: Watchdog[LocatedPair] = Watchdog(lambda pair: publish(pair, self.outlets))
+        self._left, self._callers = TargetClient(self, "left"), ThreadPoolExecutor(_CALLERS)
+
+    def published(self) -> tuple[Topic, ...]:
+        return tuple(topic for topic in self.PUBLISHES if not (topic == TF and self._robot))
 
     def connect(self) -> None:
-        replayed = bool(self.config.node.replay.input)
-        for side, eye in enumerate(EYES):
-            self.subscribe(TOOL_FREE.under(eye), partial(self._receive_image, side))
-            self.subscribe(TARGETS.under(eye), partial(self._receive_targets, side), depth=20)
-            if not self.config.stereo.calibration:
-                self.subscribe(CAMERA_INFO.under(eye), partial(self._calibration.note_info, side), ours=replayed)
+        self._surfaces = self.subscribe(_SURFACE, self._receive_surface, meter=self.meter, depth=5)
+        self.subscribe(_TRACKS, partial(self._join_left, 1), depth=_BATCH)
+        points = self.outlets[SURFACE_POINTS]
+        self.subscribe(_CLOUD, partial(self._cloud_worker.offer, self._send_cloud), wanted=lambda: points.watched)
+        if self._right:
+            self.subscribe(_RIGHT_SCENE, self._right.offer)
+        if self._robot:
+            self._robot.connect()
 
     def tick(self) -> None:
-        self.expect_frames("both eyes with stamps within stereo.max_offset_s of each other")
-        if self._pairs.by_arrival:
-            self.health.event("stamps", WARN, "the stamps stand still, so the eyes are paired by their arrival")
-        if not self._given_topics and all(topics := self._discovered_image_topics()):
-            self._calibration.note_image_topics(topics)
-        if self._calibration.failed:
-            self.health.condition("calibration", ERROR, f"no 3D without a calibration: {self._calibration.problem}")
-        else:
-            self.health.clear("calibration")
+        self.expect_frames(self._surfaces, " that the inference node has tracked")
         if not self.lock_step:
             self._watchdog.check(self.config.node.stale_after_s)
 
@@ -77,64 +90,86 @@ class StereoNode(BaseNode):
             self._watchdog.check(stale_after_s=0)
 
     async def serve_add_target(self, request: Message, response: Message) -> None:
-        matched = self._right_matches.left_ids
-        response.id = (await self._ask_left(ADD_TARGET, request)).id
-        if response.id in matched:  # the left eye has restarted and counts from 1 again
-            self.worker.submit(partial(self._right_matches.forget, response.id))
-        if not self._calibration.rig:
-            response.message = f"only in 2D for now: {self._calibration.problem}"
+        await self._add(interface.ADD_TARGET, request, response)
+
+    async def serve_add_region(self, request: Message, response: Message) -> None:
+        await self._add(interface.ADD_REGION, request, response)
 
     async def serve_remove_target(self, request: Message, response: Message) -> None:
-        await self._ask_left(REMOVE_TARGET, request)
-        self._watchdog.forget(lambda listed: listed == request.id)
-        await result_of(self, self.worker.submit(partial(self._right_matches.forget, request.id)))
+        await self._ask_left(interface.REMOVE_TARGET, request)
+        self._watchdog.forget_target(request.id)
 
     async def serve_clear_targets(self, request: Message, response: Message) -> None:
-        await self._ask_left(CLEAR_TARGETS, request)
-        self._watchdog.forget(lambda _: True)
-        await result_of(self, self.worker.submit(self._right.clear))
+        await self._ask_left(interface.CLEAR_TARGETS, request)
+        self._watchdog.forget_target()
+
+    async def serve_remove_region(self, request: Message, response: Message) -> None:
+        await self._ask_left(interface.REMOVE_REGION, request)
+        self._watchdog.forget_region(request.id)
+
+    async def _add(self, service: Service, request: Message, response: Message) -> None:
+        response.id = (await self._ask_left(service, request)).id
+        if self._problem:
+            response.message = f"only in 2D for now: {self._problem}"
 
     async def _ask_left(self, service: Service, request: Message) -> Message:
-        return await result_of(self, self._caller.submit(self._left.call, service, request))
+        return await result_of(self, self._callers.submit(self._left.call, service, request))
 
-    def _given_image_topics(self) -> list[str]:
-        """The cameras' topics, whose names say whether they are rectified. Our launch files remap `EYE/image`."""
-        if self.config.node.replay.input:
-            return recorded_topics(self.config)
-        names = [IMAGE.under(eye).name for eye in EYES]
-        remapped = [self.resolve_topic_name(name) for name in names]
-        return remapped if remapped != [self.resolve_topic_name(name, only_expand=True) for name in names] else []
+    def _receive_surface(self, seen: PairSurface) -> None:
+        self._join_left(0, seen, 3 * seen.surface.age_s.nbytes if seen.surface else 0)
+        if seen.surface and self.outlets[DEPTH_IMAGE].watched:
+            self._depth_worker.offer(self._send_depth, seen.header, seen.surface)
 
-    def _discovered_image_topics(self) -> list[str]:
-        """For nodes that were started by hand: what each eye's mask node subscribes to, once it is discovered."""
-        return [camera_topic(self, MASKED_FRAME.under(eye).name) for eye in EYES]
+    def _join_left(self, side: int, item: PairSurface | Tracked, size_bytes: int = 0) -> None:
+        if joined := self._lefts.add(side, item, size_bytes):
+            left = _Left(*joined)
+            if not self._right:
+                self.worker.offer(self._locate, left)
+            elif eyes := self._eyes.add(0, left, 0):
+                self.worker.offer(self._locate, *eyes)
 
-    def _receive_image(self, side: int, picture: Picture) -> None:
-        for pair in self._pairs.add_picture(side, picture):
-            self.worker.offer(self._triangulate, *pair)
+    def _receive_right(self, right: RightFrame) -> None:
+        if eyes := self._eyes.add(1, right, right.stitched.size_bytes):
+            self.worker.offer(self._locate, *eyes)
 
-    def _receive_targets(self, side: int, targets: Message) -> None:
-        for pair in () if targets.stale else self._pairs.add_targets(side, targets):
-            self.worker.offer(self._triangulate, *pair)
-
-    def _triangulate(self, left: Eye, right: Eye) -> None:
-        self._calibration.note_sizes(size_of(left.tool_free), size_of(right.tool_free))
-        rig = self._calibration.rig
-        if rig is None:
+    def _locate(self, left: _Left, right: RightFrame | None = None) -> None:
+        (_, session, _, pair, surface), tracked, homography = left.seen, left.tracked, left.tracked.homography
+        if session != self._session:
+            self._session, self._locator = session, TargetLocator(robot=self._robot is not None)
+        self._problem = pair.problem
+        if pair.rig is None:
+            self.outlets[interface.RIGHT_TARGETS].make(messages.right_targets, homography, pair.right_header, ())
             return
-        if self._triangulator is None or self._triangulator.rig is not rig:
-            self._triangulator = Triangulator(rig, self.config.stereo)
-        right_matches = self._right_matches.right_targets(rig, left, right)
-        if right_matches is None:
-            return
-        targets = self._triangulator(
-            EyeFrame(stamp_ns_of(left.targets.header), left.tool_free, targets_of(left.targets)),
-            EyeFrame(stamp_ns_of(right.targets.header), right.tool_free, right_matches),
+        robot = self._robot_pose(tracked.header)
+        self.health.report("robot", WARN, "no fixed positions", robot.problem)
+        located = self._locator(
+            surface, homography.epoch, homography.time_s, tracked.targets, tracked.regions, robot.camera_to_base
         )
-        frame_id = (self.config.stereo.frame_id or left.targets.header.frame_id).lstrip("/")
-        self._watchdog.send(messages.targets_3d(left.targets, frame_id, targets))
+        targets = located.targets
+        in_right: tuple[Target, ...] = ()
+        if self._right and right:
+            in_right, targets = self._right.triangulate(pair.rig, tracked.targets, targets, right)
+        elif self.outlets[interface.RIGHT_TARGETS].watched:
+            in_right = in_right_eye(pair.rig, tracked.targets, targets)
+        frames = self._camera_frame(tracked.header), robot.frame_id, located.camera_to_fixed
+        self._watchdog.send(LocatedPair(homography, targets, located.regions, *frames, pair.right_header, in_right))
 
-    def _send(self, targets: Message) -> None:
-        self.outlets[TARGETS_3D].send(targets)
-        if self.outlets[MARKERS].watched:
-            self.outlets[MARKERS].send(markers_of(targets))
+    def _send_depth(self, header: Message, surface: Surface) -> None:
+        header = messages.header(stamp_ns_of(header), self._camera_frame(header))
+        self.outlets[DEPTH_IMAGE].send(Picture(header, surface.depth.image()))
+
+    def _send_cloud(self, on_map: MapCloud) -> None:
+        cloud, robot = on_map.cloud, self._robot_pose(on_map.header)
+        if self._robot:
+            if robot.camera_to_base is None or not np.isfinite(on_map.camera_to_map).all():
+                return
+            cloud = cloud.transformed(robot.camera_to_base @ inverse(on_map.camera_to_map))
+        self.outlets[SURFACE_POINTS].send(Points(messages.header(stamp_ns_of(on_map.header), robot.frame_id), cloud))
+
+    def _robot_pose(self, left: Message) -> RobotPose:
+        if self._robot is None:
+            return RobotPose(None, self._map_frame)
+        return self._robot.at(stamp_ns_of(left), self._camera_frame(left))
+
+    def _camera_frame(self, left: Message) -> str:
+        return (self.config.stereo.frame_id or left.frame_id).lstrip("/")

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from stitch_inferencer_ros.core.errors import InputError
+from stitch_inferencer_ros.core.spatial import Depth, Surface
 from stitch_inferencer_ros.core.views import Placement, Status
 from stitch_inferencer_ros.io.images import encode_png
 from stitch_inferencer_ros.io.map_file import encode_map, read_map
@@ -16,21 +17,28 @@ from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
 from stitch_inferencer_ros.nodes.base.requests import result_of
 from stitch_inferencer_ros.nodes.interface import (
+    DEPTH_FRAME,
     EXPORT_TARGETS,
     HOMOGRAPHY,
     JOINS,
+    MAP_CLOUD,
     MASKED_FRAME,
     PANORAMA,
+    REGIONS,
     RESET,
     ROI,
     SAVE_MAP,
     SAVE_PANORAMA,
+    SCENE,
+    SURFACE,
     TARGETS,
     TOOL_FREE,
     VIEW,
+    Topic,
 )
-from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched, messages
+from stitch_inferencer_ros.nodes.items import Masked, Picture, Stitched, Viewed, messages
 from stitch_inferencer_ros.nodes.saved_files import file_in, save_new
+from stitch_inferencer_ros.nodes.stereo_items import MapCloud, Pair, PairSurface
 from stitch_inferencer_ros.nodes.target_client import TargetClient
 from stitch_inferencer_ros.panorama.stitcher import Stitcher
 
@@ -38,10 +46,16 @@ from stitch_inferencer_ros.panorama.stitcher import Stitcher
 class StitchNode(BaseNode):
     SECTIONS = (
         *("preset", "stitch", "input.frame_rate_hz", "align", "panorama", "roi", "runtime"),
-        *(*COMMON_SECTIONS, "node.panorama_period_s", "node.panorama_folder", "node.map"),
+        *(*COMMON_SECTIONS, "node.eye", "node.panorama_period_s", "node.surface_period_s"),
+        *("node.panorama_folder", "node.map"),
     )
-    SUBSCRIBES = (MASKED_FRAME, TARGETS._replace(description="Only to learn when `align.flow_filter` should begin."))
-    PUBLISHES = (HOMOGRAPHY, JOINS, VIEW, ROI, TOOL_FREE, PANORAMA)
+    SUBSCRIBES = (
+        MASKED_FRAME,
+        DEPTH_FRAME._replace(description="In the left eye, in place of `masked_frame`."),
+        TARGETS._replace(description="Only to learn when `align.flow_filter` should begin."),
+        REGIONS._replace(description="Likewise."),
+    )
+    PUBLISHES = (HOMOGRAPHY, JOINS, SCENE, VIEW, ROI, TOOL_FREE, PANORAMA, SURFACE, MAP_CLOUD)
     SERVICES = (RESET, SAVE_PANORAMA, SAVE_MAP)
 
     def load(self) -> None:
@@ -50,20 +64,25 @@ class StitchNode(BaseNode):
             self._stitcher.restore(read_map(Path(self.config.node.map).expanduser()))
         self._targets = TargetClient(self, "", [EXPORT_TARGETS])
         self._session = secrets.randbelow(2**32 - 1) + 1
-        self._panorama_time_s = -math.inf
+        self._sent_s = {PANORAMA: -math.inf, MAP_CLOUD: -math.inf}  # in stream time
         self._saver = ThreadPoolExecutor(max_workers=1)  # a large PNG takes longer than many frames
-        self._tracking_began = bool(self.config.node.replay.points)
+        self._tracking_began = bool(self.config.node.replay.points or self.config.node.replay.regions)
         if self._tracking_began:
             self._stitcher.prepare_for_tracking()
         self.health.note_backends(self._stitcher.backends)
 
     def connect(self) -> None:
-        self._frames = self.subscribe(MASKED_FRAME, partial(self.worker.offer, self._stitch), meter=self.meter)
+        stitch = partial(self.worker.offer, self._stitch)
+        if self.config.node.eye == "left":
+            self._frames = self.subscribe(DEPTH_FRAME, lambda paired: stitch(*paired), meter=self.meter)
+        else:
+            self._frames = self.subscribe(MASKED_FRAME, stitch, meter=self.meter)
         if self.config.align.flow_filter == "when_tracking":
-            self.subscribe(TARGETS, self._notice_targets)
+            self.subscribe(TARGETS, lambda message: self._notice_tracking(message.targets))
+            self.subscribe(REGIONS, lambda message: self._notice_tracking(message.regions))
 
     def tick(self) -> None:
-        self.expect_frames(self._frames.name)
+        self.expect_frames(self._frames)
 
     async def serve_reset(self, request: Message, response: Message) -> None:
         await result_of(self, self.worker.submit(self._stitcher.reset))
@@ -85,32 +104,43 @@ class StitchNode(BaseNode):
         if targets is None:
             response.message = "no inference node is running, so the map has no targets"
 
-    def _stitch(self, frame: Masked) -> None:
+    def _stitch(self, frame: Masked, pair: Pair | None = None, depth: Depth | None = None) -> None:
         self._stitcher.config = self.config
-        view, tool_free = self._stitcher.add(frame.image, frame.mask, stamp_ns_of(frame.header))
+        view, tool_free = self._stitcher.add(frame.image, frame.mask, stamp_ns_of(frame.header), depth)
         homography = messages.homography(frame.header, self._session, frame.sequence, view)
         if view.placement.join:
             self.outlets[JOINS].send(messages.join(homography, view.placement.join))
-        # The view goes first, so that the inference node knows a frame before anybody can refer to it.
+        # The scene goes first, so that the inference node knows a frame before anybody can refer to it.
         start = time.monotonic()
-        self.outlets[VIEW].send(Stitched(homography, view))
+        self.outlets[SCENE].send(Stitched(homography, view))
+        if pair:
+            seen = PairSurface(frame.header, self._session, homography.sequence, pair, view.surface)
+            self.outlets[SURFACE].send(seen)
         self.meter.time("send", time.monotonic() - start)
         self.outlets[HOMOGRAPHY].send(homography)
+        self.outlets[VIEW].send(Viewed(homography, view))
         self.outlets[ROI].send(Picture(frame.header, view.roi))
         self.outlets[TOOL_FREE].send(Picture(frame.header, tool_free))
-        self._send_panorama(frame.header, view.placement)
+        if self._is_due(PANORAMA, view.placement, self.config.node.panorama_period_s):
+            self._send_panorama(frame.header, view.placement)
+        if view.surface and self._is_due(MAP_CLOUD, view.placement, self.config.node.surface_period_s):
+            self._send_cloud(frame.header, view.placement, view.surface)
         self._report(view.placement)
 
+    def _is_due(self, topic: Topic, placement: Placement, period_s: float) -> bool:
+        too_soon = 0 <= placement.time_s - self._sent_s[topic] < period_s
+        new_map = placement.status in (Status.STARTED, Status.RELOCALISED)
+        return (new_map or not too_soon) and self.outlets[topic].watched
+
     def _send_panorama(self, header: Message, placement: Placement) -> None:
-        too_soon = 0 <= placement.time_s - self._panorama_time_s < self.config.node.panorama_period_s
-        if (too_soon and placement.status not in (Status.STARTED, Status.RELOCALISED)) or not self.outlets[
-            PANORAMA
-        ].watched:
-            return
-        panorama = self._stitcher.panorama(reduced=True)
-        if panorama is not None:
-            self._panorama_time_s = placement.time_s
+        if (panorama := self._stitcher.panorama(reduced=True)) is not None:
+            self._sent_s[PANORAMA] = placement.time_s
             self.outlets[PANORAMA].send(Picture(header, panorama))
+
+    def _send_cloud(self, header: Message, placement: Placement, surface: Surface) -> None:
+        if cloud := self._stitcher.cloud():
+            self._sent_s[MAP_CLOUD] = placement.time_s
+            self.outlets[MAP_CLOUD].send(MapCloud(header, cloud, surface.camera_to_map))
 
     def _report(self, placement: Placement) -> None:
         self.health.facts |= {"status": placement.status, "session": str(self._session), "epoch": str(placement.epoch)}
@@ -119,8 +149,8 @@ class StitchNode(BaseNode):
         else:
             self.health.clear("map")
 
-    def _notice_targets(self, targets: Message) -> None:
-        if targets.targets and not self._tracking_began:
+    def _notice_tracking(self, tracked: list[Message]) -> None:
+        if tracked and not self._tracking_began:
             self._tracking_began = True
             self.worker.submit(self._prepare_for_tracking)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -20,7 +21,7 @@ class Endpoint(NamedTuple):
 
 
 class MatchingSubscription:
-    """Follows the publishers' reliability and durability, and for images whether they are raw or compressed.
+    """Follows the publishers' reliability and durability, and which of an image's or a pose's types they send.
 
     A reliable subscription gets nothing from a best-effort publisher, and a best-effort one loses large messages
     that a reliable publisher would have sent again. Call `refresh` often, as publishers come and go.
@@ -49,6 +50,8 @@ class MatchingSubscription:
         choices = [(self._resolved, self._kind)]
         if self._kind is Image:
             choices += [(self._resolved, CompressedImage), (self._resolved + _COMPRESSED, CompressedImage)]
+        elif self._kind is PoseStamped:
+            choices.append((self._resolved, TransformStamped))
         for topic, kind in choices:
             publishers = self._node.get_publishers_info_by_topic(topic)
             offers = [info.qos_profile for info in publishers if info.topic_type.endswith(f"/{kind.__name__}")]

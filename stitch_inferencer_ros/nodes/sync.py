@@ -1,4 +1,4 @@
-"""Bounded memory of recent frames, and the join of two topics by stamp."""
+"""Bounded memory of recent frames, and the join of two topics."""
 
 import threading
 from collections import deque
@@ -50,17 +50,19 @@ def stamped(stamp_ns: int) -> Callable[[Any], bool]:
     return lambda item: stamp_ns_of(item.header) == stamp_ns
 
 
-class StampJoin:
-    """Pairs the items of two topics that have the same stamp, whichever comes first."""
+class Join:
+    """Pairs the items of two topics that have the same key, by default their stamp, whichever comes first."""
 
-    def __init__(self, budget_mb: float) -> None:
+    def __init__(self, budget_mb: float, key: Callable[[Any], object] = lambda item: stamp_ns_of(item.header)) -> None:
+        self._key = key
         self._waiting: tuple[Recent[Any], Recent[Any]] = (Recent(budget_mb), Recent(budget_mb))
         self._lock = threading.Lock()
 
     def add(self, side: int, item: Any, size_bytes: int) -> tuple[Any, Any] | None:
         """The pair that this item of side 0 or 1 completes, in the order of the sides."""
         with self._lock:
-            other = self._waiting[1 - side].take(stamped(stamp_ns_of(item.header)))
+            key = self._key(item)
+            other = self._waiting[1 - side].take(lambda waiting: self._key(waiting) == key)
             if other is None:
                 self._waiting[side].add(item, size_bytes)
                 return None
@@ -69,7 +71,3 @@ class StampJoin:
 
     def waiting(self, side: int) -> int:
         return len(self._waiting[side])
-
-    def clear(self) -> None:
-        for waiting in self._waiting:
-            waiting.clear()

@@ -1,4 +1,4 @@
-"""Calls an eye's target services. It blocks, so use it from any thread but the executor's."""
+"""Calls an eye's target and region services. It blocks, so use it from any thread but the executor's."""
 
 import io
 import threading
@@ -8,17 +8,27 @@ from typing import Any
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from stitch_inferencer_ros.core.arrays import Points
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.saved import Arrays
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.io.map_file import unpacked
 from stitch_inferencer_ros.io.messages import Message
-from stitch_inferencer_ros.nodes.interface import ADD_TARGET, CLEAR_TARGETS, EXPORT_TARGETS, REMOVE_TARGET, Service
-from stitch_inferencer_ros.srv import AddTarget, ExportTargets, RemoveTarget
+from stitch_inferencer_ros.nodes.interface import (
+    ADD_REGION,
+    ADD_TARGET,
+    CLEAR_TARGETS,
+    EXPORT_TARGETS,
+    REMOVE_REGION,
+    REMOVE_TARGET,
+    Service,
+)
+from stitch_inferencer_ros.nodes.items import messages
+from stitch_inferencer_ros.srv import AddRegion, AddTarget, ExportTargets, RemoveTarget
 
 _DISCOVERY_S = 2.0
 _ANSWER_S = 20.0
-_EDITING = (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS)
+_EDITING = (ADD_TARGET, REMOVE_TARGET, CLEAR_TARGETS, ADD_REGION, REMOVE_REGION)
 
 
 class TargetClient:
@@ -33,6 +43,9 @@ class TargetClient:
         x, y, width, height = map(float, box)
         request = AddTarget.Request(id=target_id, x=x, y=y, width=width, height=height, sequence=sequence)
         return self.call(ADD_TARGET, request).id
+
+    def add_region(self, polygon: Points) -> int:
+        return self.call(ADD_REGION, AddRegion.Request(polygon=messages.polygon(polygon))).id
 
     def remove(self, target_id: int) -> None:
         self.call(REMOVE_TARGET, RemoveTarget.Request(id=target_id))

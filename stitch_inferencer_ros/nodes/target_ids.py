@@ -1,4 +1,4 @@
-"""Keeps an id from naming a second target after the inference node restarts."""
+"""Keeps an id from naming a second target or region after the inference node restarts."""
 
 import itertools
 import json
@@ -38,8 +38,8 @@ class TargetIds:
             raise InputError(f"id {wanted_id} has been used, and ids are never reused")
         return wanted_id or next(target_id for target_id in itertools.count(1) if target_id not in self._used)
 
-    def use(self, target_id: int) -> None:
-        self._used.add(target_id)
+    def use(self, *ids: int) -> None:
+        self._used.update(ids)
 
     def enter_session(self, session: int) -> set[int]:
         """Returns the ids given out since the restart that turn out to name older targets of this session."""

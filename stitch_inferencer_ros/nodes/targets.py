@@ -1,166 +1,169 @@
-"""Tracks targets on a live stream, and republishes them as lost when updates stop."""
+"""Tracks targets and regions on a live stream, and publishes them."""
 
-import copy
-import math
-import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.arrays import Points, Size
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.saved import Arrays
-from stitch_inferencer_ros.core.targets import Box, FrameTargets, Target
+from stitch_inferencer_ros.core.targets import Box, FrameTargets
+from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.io.map_file import read_map
 from stitch_inferencer_ros.io.messages import Message, join_of
-from stitch_inferencer_ros.nodes.base.health import WARN, Health
-from stitch_inferencer_ros.nodes.items import Stitched, messages
+from stitch_inferencer_ros.nodes.base.health import WARN
+from stitch_inferencer_ros.nodes.base.node import BaseNode
+from stitch_inferencer_ros.nodes.interface import REGIONS, TARGET_SIGMAS, TARGETS, TRACKS
+from stitch_inferencer_ros.nodes.items import Stitched, Tracked, messages
 from stitch_inferencer_ros.nodes.sync import Recent
 from stitch_inferencer_ros.nodes.target_ids import TargetIds
+from stitch_inferencer_ros.nodes.watchdog import Watchdog
+from stitch_inferencer_ros.tracking.checks import check_box, check_polygon
 from stitch_inferencer_ros.tracking.records import saved_targets
-from stitch_inferencer_ros.tracking.target_manager import TargetManager, check_box
+from stitch_inferencer_ros.tracking.target_manager import TargetManager
 
-_REPEAT_S = 0.5
+
+@dataclass
+class _Kind:
+    """Targets, or regions."""
+
+    name: str
+    ids: TargetIds
+    stop_following: Callable[[int], None]
+    stop_listing: Callable[[int], None]
+    early: dict[int, Callable[[Size], None]] = field(default_factory=dict)  # checks that wait for the first frame
+
+    def remove(self, removed_id: int) -> None:
+        self.stop_following(removed_id)
+        self.early.pop(removed_id, None)
+        self.stop_listing(removed_id)
 
 
 class LiveTracking:
-    def __init__(self, config: Config, health: Health, ids: TargetIds, send: Callable[[Message], None]) -> None:
-        self.watchdog = Watchdog(send)
-        self._target_manager = TargetManager(config)
-        self._health = health
-        self._ids = ids
+    def __init__(self, node: BaseNode) -> None:
+        self._node, self._health = node, node.health
+        self._manager = manager = TargetManager(node.config)
+        name = node.get_fully_qualified_name()
+        self._watchdog = watchdog = Watchdog(self._send)
+        self._targets = _Kind("target", TargetIds(name), manager.remove, watchdog.forget_target)
+        self._regions = _Kind("region", TargetIds(f"{name}/regions"), manager.remove_region, watchdog.forget_region)
+        self._kinds = self._targets, self._regions
         self._session: int | None = None
         self._unanswered: Recent[Message] = Recent(budget_mb=1)  # homographies, as some trackers answer in batches
         self._last_frame_s = time.monotonic()
-        self._early_targets: dict[int, Box] = {}  # added before the first frame, so not yet checked
-        if config.node.map:
-            saved = saved_targets(read_map(Path(config.node.map).expanduser()))
-            self._target_manager.restore(saved)
-            for target_id in saved.used_ids:
-                ids.use(target_id)
+        if node.config.node.map:
+            saved = saved_targets(read_map(Path(node.config.node.map).expanduser()))
+            manager.restore(saved)
+            self._targets.ids.use(*saved.used_ids)
+            self._regions.ids.use(*saved.used_region_ids)
 
-    def update(self, stitched: Stitched, stale_after_s: float) -> tuple[Target, ...]:
-        """Publishes what is now known, and returns this frame's targets if they are among it."""
+    def update(self, stitched: Stitched, stale_after_s: float) -> FrameTargets | None:
+        """Publishes what is now known, and returns this frame's part if that is among it."""
         if time.monotonic() - self._last_frame_s > stale_after_s:
             self._unanswered.clear()  # the watchdog has already published these frames' targets as lost
         if self._session != stitched.homography.session:
             self._enter_session(stitched)
         self._unanswered.add(stitched.homography, 0)
-        answers = self._target_manager.update(stitched.view)
+        answers = self._manager.update(stitched.view)
         self._last_frame_s = time.monotonic()
         self._publish(answers)
-        return next((answer.targets for answer in answers if answer.sequence == stitched.homography.sequence), ())
+        return next((answer for answer in answers if answer.sequence == stitched.homography.sequence), None)
 
     def flush(self) -> None:
-        self._publish(self._target_manager.flush())
+        self._publish(self._manager.flush())
+
+    def check_staleness(self, stale_after_s: float) -> None:
+        """Unlike the rest, for any thread."""
+        self._watchdog.check(stale_after_s)
 
     def join(self, join: Message) -> None:
         if join.session == self._session:
-            self._target_manager.note_join(join_of(join))
+            self._manager.note_join(join_of(join))
 
     def export(self) -> Arrays:
-        return self._target_manager.export()
+        return self._manager.export()
 
     def add(self, box: Box, frame: Stitched | None, target_id: int) -> int:
-        if frame and frame.homography.session != self._session:
-            raise InputError("that frame is too old: it belongs to an earlier session")
-        target_id = self._target_manager.add(box, frame.view if frame else None, self._ids.choose(target_id))
-        self._ids.use(target_id)
-        self._save_ids()
-        if self._session is None:
-            self._early_targets[target_id] = box
-        self._health.note_backends(self._target_manager.backends)
+        target_id = self._manager.add(box, self._view_of(frame), self._targets.ids.choose(target_id))
+        self._note_added(self._targets, target_id, partial(check_box, box))
         return target_id
 
+    def add_region(self, polygon: Points, frame: Stitched | None, region_id: int) -> int:
+        region_id = self._manager.add_region(polygon, self._view_of(frame), self._regions.ids.choose(region_id))
+        self._note_added(self._regions, region_id, partial(check_polygon, polygon))
+        return region_id
+
     def remove(self, target_id: int) -> None:
-        self._target_manager.remove(target_id)
-        self._early_targets.pop(target_id, None)
-        self.watchdog.forget(lambda listed: listed == target_id)
+        self._targets.remove(target_id)
+
+    def remove_region(self, region_id: int) -> None:
+        self._regions.remove(region_id)
 
     def clear(self) -> None:
-        self._target_manager.clear()
-        self._early_targets.clear()
-        self.watchdog.forget(lambda _: True)
+        self._manager.clear()
+        self._targets.early.clear()
+        self._watchdog.forget_target()
+
+    def _view_of(self, frame: Stitched | None) -> View | None:
+        if self._node.config.node.eye == "right":
+            raise InputError("targets and regions are given in the left eye")
+        if frame and frame.homography.session != self._session:
+            raise InputError("that frame is too old: it belongs to an earlier session")
+        return frame.view if frame else None
+
+    def _note_added(self, kind: _Kind, added_id: int, check: Callable[[Size], None]) -> None:
+        kind.ids.use(added_id)
+        self._save_ids()
+        if self._session is None:
+            kind.early[added_id] = check
+        self._health.note_backends(self._manager.backends)
 
     def _publish(self, answers: list[FrameTargets]) -> None:
         for answer in answers:
             if homography := self._unanswered.take(_numbered(answer.sequence)):
-                self.watchdog.send(messages.targets(homography, answer.targets))
+                self._watchdog.send(Tracked(homography, answer.targets, answer.regions))
+
+    def _send(self, tracked: Tracked) -> None:
+        outlets, homography, stale = self._node.outlets, tracked.homography, tracked.stale
+        if TRACKS in outlets and not stale:  # the stereo node has a watchdog of its own
+            outlets[TRACKS].send(tracked)
+        targets = partial(messages.targets, homography, tracked.targets, stale)
+        outlets[REGIONS].make(messages.regions, homography, tracked.regions, stale)
+        outlets[TARGET_SIGMAS].make(lambda: messages.target_sigmas(targets(), [t.sigma_px for t in tracked.targets]))
+        outlets[TARGETS].make(targets)
 
     def _enter_session(self, first: Stitched) -> None:
-        reused = self._ids.enter_session(first.homography.session)
+        for kind in self._kinds:
+            reused = kind.ids.enter_session(first.homography.session)
+            self._check_early(kind, first.view.placement.frame_size, reused)
         self._save_ids()
-        if self._session is None:
-            self._check_early_targets(first, reused)
-        else:
+        if self._session is not None:
             self.flush()
-            self._target_manager.lose_all()
+            self._manager.lose_all()
         self._session = first.homography.session
 
     def _save_ids(self) -> None:
         try:
-            self._ids.save()
+            for kind in self._kinds:
+                kind.ids.save()
         except OSError as error:
             self._health.condition("ids", WARN, f"a restart of this node would reuse ids: {error}")
         else:
             self._health.clear("ids")
 
-    def _check_early_targets(self, first: Stitched, reused: set[int]) -> None:
-        for target_id, box in tuple(self._early_targets.items()):
+    def _check_early(self, kind: _Kind, frame_size: Size, reused: set[int]) -> None:
+        while kind.early:
+            early_id, check = kind.early.popitem()
             try:
-                if target_id in reused:
+                if early_id in reused:
                     raise InputError("its id was used before this node restarted")
-                check_box(box, first.view.placement.frame_size)
+                check(frame_size)
             except InputError as error:
-                self.remove(target_id)
-                self._health.event("targets", WARN, f"removed target {target_id}: {error}")
+                kind.remove(early_id)
+                self._health.event(f"{kind.name}s", WARN, f"removed {kind.name} {early_id}: {error}")
 
 
 def _numbered(sequence: int) -> Callable[[Message], bool]:
     return lambda homography: homography.sequence == sequence
-
-
-class Watchdog:
-    """Passes `Targets` or `Targets3D` messages on, and repeats the last with every target lost when they stop."""
-
-    def __init__(self, send: Callable[[Message], None]) -> None:
-        self._send = send
-        self._last: Message | None = None
-        self._last_time = self._repeated_time = -math.inf
-        self._subscribers_have_targets = False
-        self._lock = threading.Lock()
-
-    def send(self, targets: Message) -> None:
-        with self._lock:
-            self._last, self._last_time, self._repeated_time = targets, time.monotonic(), -math.inf
-            self._subscribers_have_targets = bool(targets.targets)
-            self._send(targets)
-
-    def check(self, stale_after_s: float) -> None:
-        with self._lock:
-            now = time.monotonic()
-            silence_s = now - self._last_time
-            due = silence_s >= stale_after_s and now - self._repeated_time > _REPEAT_S
-            if due and self._last and self._subscribers_have_targets:
-                self._repeated_time, self._subscribers_have_targets = now, bool(self._last.targets)
-                self._send(_as_lost(self._last, silence_s))
-
-    def forget(self, removed: Callable[[int], bool]) -> None:
-        with self._lock:
-            if self._last:
-                self._last = copy.deepcopy(self._last)
-                self._last.targets = [target for target in self._last.targets if not removed(target.id)]
-
-
-def _as_lost(fresh: Message, silence_s: float) -> Message:
-    stale = copy.deepcopy(fresh)
-    stale.stale = True
-    for target in stale.targets:
-        target.state = target.LOST
-        target.unseen_s += silence_s
-        if hasattr(target, "position"):
-            target.position.x = target.position.y = target.position.z = math.nan
-            target.sigma_m = target.reprojection_error_px = math.nan
-        else:
-            target.x = target.y = math.nan
-    return stale

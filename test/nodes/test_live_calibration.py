@@ -6,18 +6,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sensor_msgs.msg import CameraInfo, CompressedImage
 
-rclpy = pytest.importorskip("rclpy")
-
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image  # noqa: E402
-
-from stitch_inferencer_ros.msg import MaskedFrame, Targets3D  # noqa: E402
-from stitch_inferencer_ros.nodes.calibration import camera_topic  # noqa: E402
-from stitch_inferencer_ros.phantom import StereoPhantom  # noqa: E402
-from support.image_messages import compressed  # noqa: E402
-from support.recordings import image_entries, write_bag  # noqa: E402
-from support.ros import NO_NETWORKS, PATIENT, Graph, header, started_context, wait_for  # noqa: E402
-from support.stereo import camera_infos, in_rectified_image, rectified_image  # noqa: E402
+from stitch_inferencer_ros.msg import Targets3D
+from stitch_inferencer_ros.phantom import StereoPhantom
+from support.image_messages import compressed
+from support.recordings import image_entries, write_bag
+from support.ros import NO_NETWORKS, PATIENT, Graph, header, wait_for
+from support.stereo import camera_infos, in_rectified_image, rectified_image
 
 EYES = ("left", "right")
 PHANTOM = StereoPhantom((320, 240), tools=False)
@@ -44,7 +40,7 @@ def assert_true_position(message, scene):
 def test_live_topics(scene):
     topics = {eye: f"{{ns}}/rig/{eye}/image_rect_color/compressed" for eye in EYES}
     with Graph("stereo", topics | {"one_process": "true"} | NO_NETWORKS | PATIENT) as graph:
-        graph.wait_until_active("stereo_node", "left/inference_node", "right/inference_node")
+        graph.wait_until_active("depth_node", "stereo_node", "left/inference_node")
         targets_3d = graph.listen("targets_3d", Targets3D)
         cameras = [graph.publisher(f"rig/{eye}/image_rect_color/compressed", CompressedImage) for eye in EYES]
         infos = [graph.publisher(f"rig/{eye}/camera_info", CameraInfo) for eye in EYES]
@@ -72,18 +68,3 @@ def test_a_replayed_bag(scene, tmp_path):
     arguments = {"right": "/rig/right/image_rect_color", "lock_step": "true", "wait_for": "targets_3d"}
     with Graph("replay", files | arguments | NO_NETWORKS | {"at_end": "wait"}) as graph:
         assert_true_position(graph.listen("targets_3d", Targets3D).number(0), scene)
-
-
-def test_the_camera_of_a_mask_node_that_was_started_by_hand_is_found(request):
-    context, namespace = started_context(), f"/by_hand_{id(request)}"
-    mask_node, stereo_node = (rclpy.create_node(name, namespace=namespace, context=context) for name in "ab")
-    try:
-        assert camera_topic(stereo_node, "left/masked_frame") == ""
-        mask_node.create_subscription(Image, "tools", print, 1)
-        mask_node.create_subscription(Image, "left/image_rect", print, 1)
-        mask_node.create_publisher(MaskedFrame, "left/masked_frame", 1)
-        assert wait_for(lambda: camera_topic(stereo_node, "left/masked_frame")) == f"{namespace}/left/image_rect"
-    finally:
-        mask_node.destroy_node()
-        stereo_node.destroy_node()
-        context.shutdown()

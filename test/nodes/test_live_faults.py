@@ -11,7 +11,9 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.msg import Homography, Target, Targets
+from stitch_inferencer_ros.msg import Homography, Regions, Target, Targets, TargetSigmas
+from stitch_inferencer_ros.nodes.items import messages
+from stitch_inferencer_ros.srv import AddRegion, RemoveRegion
 from support import late_tracker, ros_models
 from support.ros import NO_NETWORKS, ONE_PROCESS, STAGES, Graph, MonoGraph, stamp_of, wait_for
 
@@ -79,9 +81,16 @@ def test_a_model_that_throws_costs_only_its_labels(graph, frames, cue, error):
 
 
 def test_when_the_camera_stops_targets_are_lost_until_it_resumes(graph, frames):
+    regions, sigmas = graph.listen("regions", Regions), graph.listen("targets/sigma", TargetSigmas)
     graph.add_target(150, 110)
+    added = graph.call("add_region", AddRegion, polygon=messages.polygon([(130, 90), (190, 100), (150, 150)]))
     _, fresh = graph.show(frames[0])
-    stale = graph.targets.wait(lambda targets: targets.stale and targets.header == fresh.header)
+    stale, listed, sigma = (
+        inbox.wait(lambda one: one.stale and one.header == fresh.header) for inbox in (graph.targets, regions, sigmas)
+    )
+    assert [(region.state, region.polygon, region.hidden_share) for region in listed.regions] == [(Target.LOST, [], 1)]
+    assert graph.call("remove_region", RemoveRegion, id=added.id).success
+    assert math.isnan(sigma.sigma_px[0])
     assert stale.targets[0].state == Target.LOST
     assert math.isnan(stale.targets[0].x)
     assert stale.targets[0].unseen_s >= 0.7

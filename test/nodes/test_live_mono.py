@@ -13,10 +13,13 @@ from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.geometry import transform
 from stitch_inferencer_ros.io.images import read_image
-from stitch_inferencer_ros.msg import Homography, Target
+from stitch_inferencer_ros.io.messages import polygon_of
+from stitch_inferencer_ros.msg import Homography, Region, Regions, Target, TargetSigmas
+from stitch_inferencer_ros.nodes.items import messages
 from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.srv import RemoveTarget, SavePanorama
+from stitch_inferencer_ros.srv import AddRegion, RemoveRegion, RemoveTarget, SavePanorama
 from support.ros import PATIENT, STAGES, MonoGraph, header, image_message, pixels, stamp_of, wait_for
 
 IMAGES = ("mask", "roi/image", "tool_free/image", "panorama/image", "segmentation/labels", "overlay/image")
@@ -116,6 +119,27 @@ def test_a_bad_target_is_refused_with_its_reason(graph, frames, request_fields, 
     response = graph.add_target(**request_fields)
     assert (response.success, response.id) == (False, 0)
     assert reason in response.message
+
+
+def test_regions_and_sigmas_come_with_each_frames_targets(graph, frames):
+    regions, sigmas = graph.listen("regions", Regions), graph.listen("targets/sigma", TargetSigmas)
+    graph.wait_until_known("inference_node")
+    triangle = np.array([(130, 90), (190, 100), (150, 150)])
+    first, *_ = [graph.show(frame)[0] for frame in frames[:4]]
+    assert "under three corners" in graph.call("add_region", AddRegion, polygon=messages.polygon(triangle[:2])).message
+    added = graph.call("add_region", AddRegion, polygon=messages.polygon(triangle), sequence=first.sequence)
+    target_id = graph.add_target(150, 110).id
+    _, targets = graph.show(frames[4])
+
+    sigma, listed = (inbox.stamped(stamp_of(targets)) for inbox in (sigmas, regions))
+    assert {(one.session, one.sequence) for one in (sigma, listed)} == {(targets.session, targets.sequence)}
+    assert (list(sigma.ids), sigma.sigma_px[0] > 0) == ([target_id], True)
+    assert [(region.id, region.state) for region in listed.regions] == [(added.id, Region.VISIBLE)]
+    true = transform(np.linalg.inv(frames[4].frame_to_scene) @ frames[0].frame_to_scene, triangle)
+    np.testing.assert_allclose(polygon_of(listed.regions[0].polygon), true, atol=1)
+
+    assert graph.call("remove_region", RemoveRegion, id=added.id).success
+    assert not regions.stamped(stamp_of(graph.show(frames[5])[1])).regions
 
 
 def test_a_click_adds_a_target_and_a_service_removes_it(graph, frames):

@@ -7,8 +7,9 @@ import pytest
 from sensor_msgs.msg import Image
 
 from stitch_inferencer_ros.io.images import write_image
+from stitch_inferencer_ros.io.messages import polygon_of
 from stitch_inferencer_ros.io.sources import open_source
-from stitch_inferencer_ros.msg import Homography, Target3D, Targets, Targets3D
+from stitch_inferencer_ros.msg import Homography, Regions, Target3D, Targets, Targets3D
 from stitch_inferencer_ros.phantom import StereoPhantom
 from support import ros_models
 from support.command import rows_of, run
@@ -27,11 +28,12 @@ def recording(frames, tmp_path_factory):
         write_image(folder / "frames" / f"{frame.name}.png", frame.image)
         write_image(folder / "masks" / f"{frame.name}.png", frame.tool_mask)
     (folder / "points.json").write_text("[[150, 110], [190, 140, 20, 20]]")
+    (folder / "regions.json").write_text("[[[130, 90], [190, 100], [150, 150]]]")
     return folder
 
 
 def test_lock_step_gives_what_run_gives_however_slow_the_model(recording, tmp_path):
-    options = {"masks": recording / "masks", "points": recording / "points.json"}
+    options = {"masks": recording / "masks"} | {name: recording / f"{name}.json" for name in ("points", "regions")}
     crop = "[10, 10, 300, 220]"
     flags = [f"--{name}={path}" for name, path in options.items()]
     rows = rows_of(run(recording / "frames", tmp_path / "run", *flags, f"--set=input.crop={crop}"))
@@ -40,19 +42,20 @@ def test_lock_step_gives_what_run_gives_however_slow_the_model(recording, tmp_pa
         "lock_step": "true",
         "input.crop": crop,
         "model": f"{ros_models.__file__}:slow_segmenter",
-        "wait_for": "homography,targets,segmentation/labels",
+        "wait_for": "homography,targets,regions,segmentation/labels",
     }
     with Graph("replay", arguments | options) as graph:
         placed, tracked = graph.listen("homography", Homography), graph.listen("targets", Targets)
-        labels = graph.listen("segmentation/labels", Image)
+        labels, outlined = graph.listen("segmentation/labels", Image), graph.listen("regions", Regions)
         graph.wait_for_the_end()
-        wait_for(lambda: len(placed) == len(tracked) == len(labels) == len(rows) == COUNT)
+        wait_for(lambda: len(placed) == len(tracked) == len(outlined) == len(labels) == len(rows) == COUNT)
 
-    for row, homography, targets in zip(rows, placed, tracked, strict=True):
+    for row, homography, targets, regions in zip(rows, placed, tracked, outlined, strict=True):
         assert (stamp_of(homography), homography.epoch) == (row["stamp_ns"], row["epoch"])
         np.testing.assert_allclose(homography.frame_to_map, row["frame_to_map"], atol=1e-6)
         offline = [(target["id"], target["x"], target["y"]) for target in row["targets"]]
         np.testing.assert_allclose([(target.id, target.x, target.y) for target in targets.targets], offline, atol=1e-2)
+        np.testing.assert_allclose(polygon_of(regions.regions[0].polygon), row["regions"][0]["polygon"], atol=1e-2)
 
 
 def test_lock_step_waits_for_an_outside_model(recording):
@@ -71,13 +74,14 @@ def test_lock_step_waits_for_an_outside_model(recording):
 
 
 def test_a_bag_keeps_its_pace_and_stamps_and_can_loop(frames, tmp_path):
-    recorded = [frame.as_frame() for frame in frames[:COUNT]]
+    # Over half a second, so that the loop shows in the stamps even if the first frame was dropped.
+    recorded = [frame.as_frame() for frame in frames[:24]]
     bag = write_bag(tmp_path / "bag", image_entries(recorded))
     arguments = {"input": bag, "speed": 0.25, "at_end": "loop", "wait_for": "homography"}
     with Graph("replay", arguments | NO_NETWORKS) as graph:
         start, placed = time.monotonic(), graph.listen("homography", Homography)
         placed.wait(lambda homography: homography.epoch == 1)
-        assert time.monotonic() - start > (COUNT - 1) / 7.5
+        assert time.monotonic() - start > 23 / 7.5
         assert set(map(stamp_of, placed)) <= {frame.stamp_ns for frame in recorded}
 
 
@@ -91,7 +95,7 @@ def test_a_stacked_stereo_recording_gives_3d_for_every_pair(tmp_path):
     arguments = {"stack": "vertical", "lock_step": "true", "wait_for": "[left/targets]"}
     with Graph("replay", files | arguments | NO_NETWORKS) as graph:
         targets_3d = graph.listen("targets_3d", Targets3D)
-        for _ in range(15):  # long enough to begin, if the stereo node's own subscription counted
+        for _ in range(15):  # long enough to begin, if the replay did not wait
             assert graph.status("replay_node")[1]["received"] == "0"
         graph.listen("left/targets", Targets)
         graph.wait_for_the_end()

@@ -2,33 +2,41 @@
 
 import math
 
-import cv2
 import numpy as np
 import pytest
+from cv_bridge import CvBridge
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import Point
-from sensor_msgs.msg import CameraInfo
+from geometry_msgs.msg import Point, PoseStamped
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
 
 from stitch_inferencer_ros.msg import Target3D, Targets, Targets3D
-from stitch_inferencer_ros.nodes.eye_pairs import Order
-from stitch_inferencer_ros.phantom import LEFT, RIGHT, StereoPhantom
-from stitch_inferencer_ros.srv import RemoveTarget
+from stitch_inferencer_ros.phantom import RIGHT, StereoPhantom
+from stitch_inferencer_ros.srv import AddTarget, RemoveTarget
 from support.ros import (
     FRAME_NS,
     NO_NETWORKS,
     ONE_PROCESS,
     PATIENT,
+    STAGES,
     Graph,
     image_message,
     repeat_until,
     stamp_of,
     wait_for,
 )
+from support.ros_spatial import depths_of, matrix_of, points_of, xyz
+from support.stereo import camera_infos as recorded_infos
+from support.stereo import still_pair
 
 EYES = ("left", "right")
-NODES = ("stereo_node", *(f"{eye}/{stage}_node" for eye in EYES for stage in ("mask", "stitch", "inference")))
+NODES = (
+    "depth_node",
+    "stereo_node",
+    *(f"{eye}/{stage}" for eye in EYES for stage in STAGES),
+)
 SIZE = (640, 480)
 POINTS = np.array([[x, y] for x in (220, 290, 360, 430) for y in (160, 240, 320)], float)
 
@@ -39,21 +47,7 @@ def phantom():
 
 
 def camera_infos(phantom, size=SIZE):
-    left, right = phantom.eyes[LEFT], phantom.eyes[RIGHT]
-    lenses = (left.camera_matrix, left.distortion, right.camera_matrix, right.distortion)
-    r1, r2, p1, p2, *_ = cv2.stereoRectify(*lenses, SIZE, right.rotation, right.translation_m)
-    return [
-        CameraInfo(
-            width=size[0],
-            height=size[1],
-            distortion_model="plumb_bob",
-            d=eye.distortion.tolist(),
-            k=eye.camera_matrix.ravel(),
-            r=r.ravel(),
-            p=p.ravel(),
-        )
-        for eye, r, p in ((left, r1, p1), (right, r2, p2))
-    ]
+    return [CameraInfo(**vars(info) | {"width": size[0], "height": size[1]}) for info in recorded_infos(phantom)]
 
 
 class Rig(Graph):
@@ -69,7 +63,7 @@ class Rig(Graph):
         self.targets = [self.listen(f"{eye}/targets", Targets) for eye in EYES]
         self.targets_3d = self.listen("targets_3d", Targets3D)
         self.cameras = [self.publisher(f"rig/{eye}/image_raw") for eye in EYES]
-        self.masks = [self.publisher(f"rig/{eye}/tools") for eye in EYES]
+        self.masks = [self.publisher("rig/left/tools"), self.node.create_publisher(Image, "rig/right/tools", 10)]
         self.infos = [self.publisher(f"rig/{eye}/camera_info", CameraInfo) for eye in EYES]
         self.wait_until_known(*NODES)
 
@@ -100,7 +94,7 @@ class Rig(Graph):
 
 @pytest.fixture(scope="module")
 def pair(phantom):
-    return phantom.frame(0)
+    return still_pair(phantom)
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +111,7 @@ def rig(running, phantom, pair):
     heard = len(running.targets_3d)
     running.show_until(pair, camera_infos(phantom), lambda: running.targets_3d[heard:])
     running.show(pair)
-    for service in ("clear_targets", "left/reset", "right/reset"):
+    for service in ("clear_targets", "left/reset"):
         assert running.call(service, Trigger).success
     running.show(pair)
     with running.borrowed():
@@ -125,8 +119,9 @@ def rig(running, phantom, pair):
 
 
 def test_a_bad_calibration_is_an_error_and_2d_goes_on(rig, phantom, pair):
-    assert rig.change_state("stereo_node", "deactivate", "cleanup", "configure", "activate")  # to forget the good one
-    rig.wait_until_known("stereo_node")
+    assert rig.change_state("depth_node", "deactivate", "cleanup", "configure", "activate")  # to forget the good one
+    heard = len(rig.targets[1])
+    repeat_until(lambda: rig.publish(pair), lambda: rig.targets[1][heard:])
     heard, added = len(rig.targets_3d), rig.add_target(320, 240)
     assert added.success
     assert "only in 2D" in added.message
@@ -135,8 +130,8 @@ def test_a_bad_calibration_is_an_error_and_2d_goes_on(rig, phantom, pair):
         ([camera_infos(phantom)[0]] * 2, "no baseline"),
         (camera_infos(phantom, (320, 240)), "320 x 240"),
     ]:
-        rig.show_until(pair, infos, lambda cause=cause: cause in rig.status("stereo_node")[0].message)
-        status, _ = rig.status("stereo_node")
+        rig.show_until(pair, infos, lambda cause=cause: cause in rig.status("depth_node")[0].message)
+        status, _ = rig.status("depth_node")
         assert status.level == DiagnosticStatus.ERROR
         assert "rig/left/camera_info" in status.message
         assert [target.id for target in rig.show_in_2d(pair)[0].targets] == [added.id]
@@ -171,57 +166,118 @@ def test_a_click_in_the_left_eye_is_a_3d_target_until_it_is_removed(rig, phantom
     rig.publisher("left/overlay/image_mouse_left", Point).publish(Point(x=320.0, y=240.0))
     (target,) = wait_for(lambda: rig.show(pair).targets)
     assert target.position.z == pytest.approx(phantom.positions_m(np.array([[320.0, 240.0]]), 0)[0, 2], abs=0.002)
-    assert [right_match.id for right_match in rig.show_in_2d(pair)[1].targets] == [target.id]
+    (in_right,) = rig.show_in_2d(pair)[1].targets
+    assert in_right.id == target.id
+    assert (in_right.x, in_right.y) == pytest.approx(phantom.track([[320, 240]], -0.3, eye=RIGHT)[0], abs=2)
     markers.wait(lambda array: any(marker.text == str(target.id) for marker in array.markers))
 
     assert rig.call("remove_target", RemoveTarget, id=target.id).success
     assert [list(eye.targets) for eye in rig.show_in_2d(pair)] == [[], []]
     assert "outside" in rig.add_target(900, 10).message
+    assert "in the left eye" in rig.call("right/add_target", AddTarget, x=320.0, y=240.0).message
 
 
-def test_a_right_match_is_found_again_when_the_right_eye_loses_its_map(rig, pair):
+def test_without_a_robot_the_fixed_frame_is_the_maps_and_hangs_from_the_camera(rig, phantom, pair):
+    kinds = {"targets_fixed": Targets3D, "camera_pose": PoseStamped, "depth/image": Image}
+    fixed, poses, depths = (rig.listen(topic, kind) for topic, kind in kinds.items())
+    tf, clouds = rig.listen("/tf", TFMessage), rig.listen("surface/points", PointCloud2)
     rig.add_target(320, 240)
-    (before,) = rig.show(pair).targets
-    assert rig.call("right/reset", Trigger).success
-    (after,) = [rig.show(pair) for _ in range(3)][-1].targets
-    assert (after.id, after.state) == (before.id, Target3D.VISIBLE)
-    assert after.position.z == pytest.approx(before.position.z, abs=0.001)
+    wait_for(lambda: rig.show(pair) and clouds)
+    stamp_ns = [stamp_of(rig.show(still_pair(phantom, index))) for index in range(3, 13, 3)][-1]
+
+    name, pose, start = f"{rig.namespace[1:]}/map", poses.stamped(stamp_ns), phantom.positions_m([[320, 240]], 0)[0]
+    np.testing.assert_allclose(matrix_of(pose.pose)[:3, 3], phantom.camera_to_world(12)[:3, 3], atol=0.001)
+    assert xyz(fixed.stamped(stamp_ns).targets[0].position) == pytest.approx(start, abs=0.001)
+    assert np.linalg.norm([points_of(clouds[0])[axis] for axis in "xyz"] - start[:, None], axis=0).min() < 0.001
+    assert {message.header.frame_id for message in (pose, fixed[-1], clouds[0])} == {name}
+    link = wait_for(lambda: next((t for one in tf for t in one.transforms if stamp_of(t) == stamp_ns), None))
+    assert link.child_frame_id == name
+    assert link.header.frame_id == depths[0].header.frame_id == "scope"
+    np.testing.assert_allclose(matrix_of(link.transform) @ matrix_of(pose.pose), np.eye(4), atol=1e-6)
+    truth_m = phantom.positions_m([[320, 240]], 12, start=12)[0, 2]
+    assert depths_of(depths.stamped(stamp_ns))[240, 320] == pytest.approx(truth_m, abs=0.001)
 
 
-def test_frames_that_only_one_eye_kept_count_as_dropped(rig, pair):
-    before = rig.count("stereo_node", "dropped")
-    rig.show_in_2d(pair[:1])
+def test_the_right_eyes_nodes_work_only_while_they_are_watched(rig, pair):
+    def rests():
+        return not rig.node.count_subscribers(f"{rig.namespace}/right/paired_image")
+
+    received = rig.count("right/mask_node", "received")
     rig.show(pair)
-    assert rig.status("stereo_node", lambda _, values: int(values["dropped"]) == before + 1)
+    status, values = rig.status("right/mask_node")
+    assert (rests(), int(values["received"]), status.level) == (True, received, DiagnosticStatus.OK)
+
+    rig.add_target(320, 240)
+    with rig.borrowed():
+        overlays = rig.listen("right/overlay/image", Image)
+        repeat_until(lambda: rig.show(pair), lambda: overlays)
+        (target,) = rig.targets[1].stamped(stamp_of(overlays[0])).targets
+        around = np.s_[round(target.y) - 10 : round(target.y) + 10, round(target.x) - 10 : round(target.x) + 10]
+        drawn = CvBridge().imgmsg_to_cv2(overlays[0], "rgb8")
+        assert np.abs(drawn[around].astype(int) - pair[RIGHT].image[around]).max() > 100
+    wait_for(rests)
 
 
-def test_a_restarted_stereo_node_leaves_no_right_match_behind(rig, phantom, pair):
-    old = rig.process_of("stereo_node")
-    added = rig.add_target(320, 240)
+def test_one_picture_in_both_eyes_is_an_error_and_gives_no_3d(rig, pair):
+    rig.add_target(320, 240)
+    assert rig.show(pair).targets[0].state == Target3D.VISIBLE
+    assert rig.show([pair[0], pair[0]]).targets[0].state == Target3D.LOST
+    status, _ = rig.status("depth_node", lambda status, _: "broken rig" in status.message)
+    assert status.level == DiagnosticStatus.ERROR
+    assert "picture" in status.message
+
+    wait_for(lambda: rig.show(pair).targets[0].state == Target3D.VISIBLE)
+    rig.status("depth_node", lambda status, _: "broken rig" not in status.message)
+
+
+def test_2d_goes_on_while_the_right_camera_is_silent(rig, pair):
+    before, heard = rig.count("depth_node", "unpaired"), len(rig.targets_3d)
+    assert rig.set_parameter("depth_node", "node.stale_after_s", 0.1).successful
+    wait_for(lambda: rig.show_in_2d(pair[:1]) and "no 3D without pairs" in rig.log)
+    status, values = rig.status("depth_node")
+    assert (status.level, rig.targets_3d[heard:]) == (DiagnosticStatus.ERROR, [])
+    assert "rig/right/image_raw" in status.message
+    assert int(values["unpaired"]) > before
+    assert rig.set_parameter("depth_node", "node.stale_after_s", 3600).successful
+    repeat_until(lambda: rig.publish(pair), lambda: rig.targets_3d[heard:])
+
+
+def test_a_dead_node_holds_up_neither_requests_nor_3d(rig, pair):
+    first = rig.add_target(320, 240)
+    dead = [rig.process_of(stage, "right") for stage in STAGES]
+    left = rig.process_of("inference_node", "left")
+    for node in (*dead, left):
+        node.suspend()
+    try:
+        depths, client = rig.listen("depth/image", Image), rig.node.create_client(AddTarget, "add_target")
+        wait_for(client.service_is_ready)
+        rig.wait_until_known("stereo_node")
+        waiting = client.call_async(AddTarget.Request(x=300.0, y=200.0))
+        depths.stamped(rig.publish(pair)[0])
+        assert not waiting.done()
+        left.resume()
+        wait_for(waiting.done)
+        targets = [(target.id, target.state) for target in rig.show(pair).targets]
+        assert targets == [(added.id, Target3D.VISIBLE) for added in (first, waiting.result())]
+    finally:
+        for node in (*dead, left):
+            node.resume()
+
+
+@pytest.mark.parametrize("node", ["depth_node", "stereo_node"])
+def test_a_killed_node_comes_back_to_the_same_targets(rig, phantom, pair, node):
+    old, added = rig.process_of(node), rig.add_target(320, 240)
     rig.show(pair)
     old.kill()
     wait_for(lambda: not old.is_running())
     heard = len(rig.targets_3d)
-
-    def resumed():
-        return any(target.state == Target3D.VISIBLE for message in rig.targets_3d[heard:] for target in message.targets)
-
-    rig.status("stereo_node", lambda _, values: (values["state"], values["received"]) == ("active", "0"))
-    rig.show_until(pair, camera_infos(phantom), resumed)
-    assert rig.call("remove_target", RemoveTarget, id=added.id).success
-    assert [list(eye.targets) for eye in rig.show_in_2d(pair)] == [[], []]
+    rig.status(node, lambda _, values: (values["state"], values["received"]) == ("active", "0"))
+    repeat_until(lambda: (rig.calibrate(camera_infos(phantom)), rig.publish(pair)), lambda: rig.targets_3d[heard:])
+    assert [(target.id, target.state) for target in rig.show(pair).targets] == [(added.id, Target3D.VISIBLE)]
+    rig.wait_until_known(node)
 
 
-def test_streams_without_stamps_recover_from_a_lost_message():
-    order = Order()
-    in_step = [(side, 0.033 * frame + 0.005 * side) for frame in range(3) for side in (0, 1)]
-    assert not any(order.has_slipped(side, 0, now_s) for side, now_s in in_step[:2])
-    # Each left message finds that the right one came with the frame before, so it must not be joined with that.
-    assert [order.has_slipped(side, 0, now_s) for side, now_s in in_step[2:]] == [True, False, True, False]
-    assert not order.has_slipped(0, 99, 0.099)
-
-
-def test_side_by_side_with_a_calibration_file_until_the_camera_stops(phantom, tmp_path):
+def test_side_by_side_without_stamps_with_a_calibration_file_until_the_camera_stops(phantom, tmp_path):
     phantom.write_calibration(tmp_path / "calibration.yaml")
     arguments = {"image": "{ns}/both", "calibration": tmp_path / "calibration.yaml", "stereo.frame_id": "/tip"}
     with Graph("stereo", arguments | ONE_PROCESS | NO_NETWORKS) as graph:
@@ -230,7 +286,7 @@ def test_side_by_side_with_a_calibration_file_until_the_camera_stops(phantom, tm
         wait_for(lambda: camera.get_subscription_count() == 2)
         graph.wait_until_known("stereo_node")
         assert graph.add_target(320, 240).success
-        camera.publish(image_message(np.hstack([eye.image for eye in phantom.frame(0)]), 10**9))
+        camera.publish(image_message(np.hstack([eye.image for eye in still_pair(phantom)])))
 
         fresh, stale = targets_3d.number(0), targets_3d.number(1)
         assert fresh.header.frame_id == "tip"

@@ -1,13 +1,9 @@
-"""Markers for tests that need hardware or software which CI lacks."""
-
-from importlib.util import find_spec
+"""Markers for tests that need hardware or software which CI lacks. `make gpu-check` picks its tests by them."""
 
 import pytest
 
 torch = pytest.importorskip("torch")
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
-needs_tensorrt = pytest.mark.skipif(
-    not (torch.cuda.is_available() and find_spec("tensorrt")), reason="no TensorRT, or no GPU for it"
-)
+needs_cuda = pytest.mark.cuda
+needs_tensorrt = pytest.mark.tensorrt
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]

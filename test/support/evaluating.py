@@ -1,5 +1,7 @@
 """Runs an evaluation as the command does, in this process."""
 
+import itertools
+
 from stitch_inferencer_ros.config import load_config
 from stitch_inferencer_ros.evaluation.datasets.layouts import open_study
 from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
@@ -18,3 +20,15 @@ def evaluation_of(data, out, config=None, roi_ablation=False, **options):
 
 def rows_by_key(report):
     return {row.score.key: row for row in report.comparisons if row.arm == report.arms[0].name}
+
+
+def stopping_after(count):
+    seen = itertools.count()
+
+    def watch(trial, items):
+        for item in items:
+            if next(seen) == count:
+                raise KeyboardInterrupt
+            yield item
+
+    return watch

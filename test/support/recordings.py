@@ -26,6 +26,7 @@ OTHER_TYPES = {
     "bool is_bigendian, uint8[] data",
     COMPRESSED_VIDEO: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, string format",
 }
+ROS1.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
 for store, (msgtype, fields) in itertools.product((ROS1, ROS2), OTHER_TYPES.items()):
     store.register(get_types_from_msg(fields.replace(", ", "\n"), msgtype))
 
@@ -126,6 +127,8 @@ def _writer(path, storage, compression):
 
 def _message(types, stamp_ns, frame_id, content):
     fields = vars(content)
+    if "build" in fields:  # see support.poses
+        return content.build(types)
     stamp = types.types["builtin_interfaces/msg/Time"](*divmod(stamp_ns, 10**9))
     header = types.types["std_msgs/msg/Header"](*([0] if types is ROS1 else []), stamp, frame_id)
     if (msgtype := fields.get("msgtype")) == COMPRESSED_VIDEO:

@@ -188,8 +188,9 @@ class Graph:
             os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(DEADLINE_S)
 
-    def process_of(self, node):
-        children = psutil.Process(self.process.pid).children()
+    def process_of(self, node, eye=""):
+        namespace = f"__ns:={self.namespace}/{eye}".rstrip("/")
+        children = [child for child in psutil.Process(self.process.pid).children() if namespace in child.cmdline()]
         return next(child for child in children if any(Path(word).name == node for word in child.cmdline()))
 
     def listen(self, topic, kind, qos=1000, matched=True, **options):

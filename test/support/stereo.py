@@ -52,3 +52,8 @@ def grid_of_points(size, columns=4, rows=3):
 def triangulate(rig, left_pixel, right_pixel):
     left, right = rig.left.rectify(left_pixel), rig.right.rectify(right_pixel)
     return rig.position_m(left, left[0] - right[0])
+
+
+def still_pair(phantom, index=0):
+    """Both eyes at one moment, for tests that repeat a pair: the phantom exposes its right eye 0.3 frames late."""
+    return phantom.frame(index)[0], phantom.frame(index - 0.3)[1]

@@ -52,6 +52,13 @@ class Health:
         """A problem that lasts until it is cleared."""
         self._record(subject, Problem(level, text))
 
+    def report(self, subject: str, level: bytes, effect: str, cause: str) -> None:
+        """A condition while there is a `cause`."""
+        if cause:
+            self.condition(subject, level, f"{effect}: {cause}")
+        else:
+            self.clear(subject)
+
     def clear(self, subject: str) -> None:
         with self._lock:
             self._problems.pop(subject, None)

@@ -1,6 +1,8 @@
 """What every node has in common. A node adds its stage and its conversions."""
 
+import ctypes
 import time
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from rclpy.clock import Clock, ClockType
@@ -68,7 +70,7 @@ class BaseNode(LifecycleNode):
         """Called on deactivation, while the outlets are still open."""
 
     def published(self) -> tuple[Topic, ...]:
-        return self.PUBLISHES
+        return tuple(topic for topic in self.PUBLISHES if self.config.node.eye in topic.eyes)
 
     @property
     def config(self) -> Config:
@@ -82,25 +84,30 @@ class BaseNode(LifecycleNode):
         return Worker(task, self._diagnostics.meter(task), self.health, self.process, lock_step=self.lock_step)
 
     def subscribe(
-        self, topic: Topic, receive: Receiver, *, ours: bool = True, meter: Meter | None = None, depth: int = 2
+        self,
+        topic: Topic,
+        receive: Receiver,
+        *,
+        ours: bool = True,
+        meter: Meter | None = None,
+        depth: int = 2,
+        wanted: Callable[[], bool] | None = None,
     ) -> Inlet:
-        """Subscribes until deactivation. `ours` means that a node of this graph publishes the topic."""
+        """Subscribes while it is `wanted`, until deactivation. `ours` means that a node of this graph publishes it."""
         inlet: Inlet
         if ours and self.process.together:
-            inlet = LocalInlet(self, topic, receive, self.process)
+            inlet = LocalInlet(self, topic, receive, wanted or self._has_work, self.process)
         else:
-            inlet = DdsInlet(self, topic, receive, self.health, meter, depth)
+            inlet = DdsInlet(self, topic, receive, wanted or self._has_work, self.health, meter, depth)
         self._inlets.append(inlet)
         return inlet
 
-    def unsubscribe(self, inlet: Inlet) -> None:
-        self._inlets.remove(inlet)
-        inlet.close()
-
-    def expect_frames(self, source: str) -> None:
+    def expect_frames(self, inlet: Inlet, condition: str = "") -> None:
         """For `tick`: reports when the node's main input is silent."""
+        if not inlet.open:
+            self.meter.last_received = time.monotonic()
         if time.monotonic() - self.meter.last_received > self.config.node.stale_after_s and not self.lock_step:
-            self.health.condition("input", WARN, f"no frames from {source}")
+            self.health.condition("input", WARN, f"no frames from {inlet.name}{condition}")
         else:
             self.health.clear("input")
 
@@ -124,6 +131,7 @@ class BaseNode(LifecycleNode):
             with self.process.loading:
                 limit_threads(self.config.runtime)
                 self.load()
+                ctypes.CDLL(None).malloc_trim(0)  # loading a network leaves as much again in the allocator's hands
         except Exception as error:
             refusal = str(error) if isinstance(error, InputError) else explain_import_failure(error)
             self.health.condition("load", ERROR, refusal or f"{type(error).__name__}: {error}")
@@ -143,6 +151,8 @@ class BaseNode(LifecycleNode):
         self.active = True
         self.meter.last_received = time.monotonic()
         self.connect()
+        for inlet in self._inlets:
+            inlet.refresh()
         self.get_logger().info(f"active; device: {self.health.facts['device']}")
         return self._enter("active")
 
@@ -159,13 +169,17 @@ class BaseNode(LifecycleNode):
         self._destroy_interfaces()
         return self._enter("finalized")
 
+    def _has_work(self) -> bool:
+        """Nothing in 3D needs the right eye's own nodes, so they work only for their subscribers."""
+        return self.config.node.eye != "right" or any(outlet.watched for outlet in self.outlets.values())
+
     def _deactivate(self) -> None:
         if not self.active:
             return
         self.active = False
         self.disconnect()
-        for inlet in tuple(self._inlets):
-            self.unsubscribe(inlet)
+        while self._inlets:
+            self._inlets.pop().close()
         for outlet in self.outlets.values():
             outlet.open = False
         self.health.clear("input")

@@ -1,5 +1,6 @@
 """Publishes a topic, to DDS and to the nodes of the same process."""
 
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.duration import Duration
@@ -40,3 +41,8 @@ class Outlet:
             receive(item)
         if self.publisher.get_subscription_count():
             self.publisher.publish(item.to_message() if self._has_items else item)
+
+    def make(self, build: Callable[..., Any], *arguments: Any) -> None:
+        """Sends `build(*arguments)`, which is called only if somebody would receive it."""
+        if self.open and self.watched:
+            self.send(build(*arguments))

@@ -25,10 +25,12 @@ _COMMON = {
     "autostart": Argument("`false` leaves the nodes to a lifecycle supervisor.", setting="node.autostart"),
     "namespace": Argument("The namespace of the nodes and their topics.", "/stitch"),
     "one_process": Argument("Run all nodes in one process, which hands frames on without copies.", "false"),
+    "viewer": Argument("Show the graph in the browser. It prints its address.", "false"),
     "respawn": Argument("Restart a process that dies.", "true"),
     "use_sim_time": Argument("Stamp the diagnostics by `/clock`.", "false"),
 }
 _CALIBRATION = Argument("A stereo calibration file, in place of `camera_info`.", setting="stereo.calibration")
+_POSES = Argument("In stereo, the robot's poses: `tf`, a pose topic or a TUM file.", setting="poses.source")
 
 ARGUMENTS: Mapping[str, Mapping[str, Argument]] = {
     "mono": {
@@ -44,6 +46,7 @@ ARGUMENTS: Mapping[str, Mapping[str, Argument]] = {
         "left_info": Argument("The left calibration's topic, if not `camera_info` beside the image."),
         "right_info": Argument("The right calibration's topic, if not `camera_info` beside the image."),
         "calibration": _CALIBRATION,
+        "poses": _POSES,
         "left_masks": Argument("Another node's tool masks for the left eye, in place of the mask networks."),
         "right_masks": Argument("The same for the right eye."),
         **_COMMON,
@@ -54,8 +57,10 @@ ARGUMENTS: Mapping[str, Mapping[str, Argument]] = {
         "right": Argument("The right eye: another recording, or a topic of the bag.", setting="node.replay.right"),
         "stack": Argument("Both eyes share one frame: `horizontal` or `vertical`.", setting="node.replay.stack"),
         "calibration": _CALIBRATION,
+        "poses": _POSES,
         "masks": Argument("A folder of tool masks, in place of the mask networks.", setting="node.replay.masks"),
         "points": Argument("A JSON file of targets in the first frame.", setting="node.replay.points"),
+        "regions": Argument("A JSON file of polygons in the first frame.", setting="node.replay.regions"),
         "lock_step": Argument("`true` drops no frame, however slow the model.", setting="node.replay.lock_step"),
         "speed": Argument("Times the recorded speed.", setting="node.replay.speed"),
         "at_end": Argument("`exit`, `wait` or `loop`.", setting="node.replay.at_end"),

@@ -10,7 +10,7 @@ LIBRARIES = (
 )
 INSTALL_LIBRARIES = "activate the virtual environment, or run `pip install -r requirements.txt` in this one"
 
-_ROS_PACKAGES = ("rclpy", "diagnostic_msgs", "sensor_msgs", "std_srvs", "visualization_msgs")
+_ROS_PACKAGES = ("rclpy", "diagnostic_msgs", "sensor_msgs", "std_srvs", "tf2_msgs", "visualization_msgs")
 _INSTALL_ROS = "source your ROS 2, or on x86-64 Linux install the `ros` extra"
 _BUILD_MESSAGES = "build the package with colcon, and source its workspace"
 
@@ -29,6 +29,11 @@ def why_no_nodes() -> str:
     """As `why_no_ros`, and for the libraries too."""
     missing = [name for name in LIBRARIES if find_spec(name) is None]
     return f"{sys.executable} lacks {', '.join(missing)}: {INSTALL_LIBRARIES}" if missing else why_no_ros()
+
+
+def why_no_viewer() -> str:
+    missing = [name for name in ("aiohttp", "pydeck") if find_spec(name) is None]
+    return f"the viewer needs {' and '.join(missing)}: install the `viewer` extra" if missing else ""
 
 
 def explain_import_failure(error: BaseException) -> str:

@@ -14,6 +14,7 @@ from stitch_inferencer_ros.core.share import share_folder
 
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 
+_SEGMENT_MIB = {"stitch_node": 64, "inference_node": 16, "viewer_node": 2}
 _RANGE_VARIABLE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
 _PROFILES_READ_UNASKED = ("DEFAULT_FASTDDS_PROFILES.xml", "DEFAULT_FASTRTPS_PROFILES.xml")  # in the working folder
 _NODE_PROFILE = """\
@@ -67,8 +68,13 @@ def dds_environment() -> dict[str, str]:
     return {} if users_profiles() else _selecting(shipped_profile())
 
 
+def segment_bytes(nodes: Sequence[str]) -> int:
+    """Shared memory for all outputs of a 1080p frame from these nodes. Fast DDS keeps every page of it in use."""
+    return sum(_SEGMENT_MIB.get(node, 32) for node in nodes) * 2**20
+
+
 @contextmanager
-def non_blocking_dds() -> Iterator[None]:
+def non_blocking_dds(nodes: Sequence[str]) -> Iterator[None]:
     """Start ROS and the process's first node inside this. A profile of the user's is left in force.
 
     rclpy holds the GIL while it publishes, so a send that waits for a slow link stops every thread of the process.
@@ -81,15 +87,16 @@ def non_blocking_dds() -> Iterator[None]:
         return
     localhost = os.environ.get(_RANGE_VARIABLE) == "LOCALHOST"
     with NamedTemporaryFile("w", suffix=".xml") as file:
-        file.write(_node_profile([*_static_peers(), "127.0.0.1"] if localhost else []))
+        file.write(_node_profile(nodes, [*_static_peers(), "127.0.0.1"] if localhost else []))
         file.flush()
         with _environment(_selecting(Path(file.name)) | ({_RANGE_VARIABLE: "SYSTEM_DEFAULT"} if localhost else {})):
             yield
 
 
-def _node_profile(peers: Sequence[str]) -> str:
-    """With `peers`, it announces itself to those addresses alone. The sizes are the shipped profile's."""
+def _node_profile(nodes: Sequence[str], peers: Sequence[str]) -> str:
+    """With `peers`, it announces itself to those addresses alone. The sizes are at most the shipped profile's."""
     sizes = {element.tag.rpartition("}")[2]: element.text for element in ElementTree.parse(shipped_profile()).iter()}
+    sizes["segment_size"] = str(min(segment_bytes(nodes), int(sizes["segment_size"] or 0)))
     locators = "".join(f"<locator><udpv4><address>{peer}</address></udpv4></locator>" for peer in peers)
     return _NODE_PROFILE.format(**sizes, discovery=_UNICAST_DISCOVERY.format(peers=locators) if peers else "")
 

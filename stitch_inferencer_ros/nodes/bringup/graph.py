@@ -14,10 +14,11 @@ from stitch_inferencer_ros.core.config_file import ConfigFile
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.bringup.arguments import is_true, split_arguments
 
-NODES = ("mask_node", "stitch_node", "inference_node", "stereo_node", "replay_node")
+NODES = ("mask_node", "depth_node", "stitch_node", "inference_node", "stereo_node", "replay_node", "viewer_node")
 EYES = ("left", "right")
 LAUNCH_VARIABLE = "STITCH_INFERENCER_LAUNCH"  # the same in a process and in those respawned in its place
 _HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
+_FIXED_BOXES = {"tracking.fixed_box_size": "true"}
 _MAX_THREADS = 8
 # glibc hands each freed image back to the kernel, and faulting the next one in costs more than copying it.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
@@ -30,6 +31,7 @@ class NodeSpec:
     namespace: str
     remappings: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)
+    borrowed: Mapping[str, str] = field(default_factory=dict)  # sections that a file gives to another node, by name
     use_sim_time: bool = False
 
     @property
@@ -75,28 +77,43 @@ def describe_graph(kind: str, arguments: Mapping[str, str]) -> list[Process]:
         nodes = _eye(namespace, absolute_name("image", shape["image"]), absolute_name("masks", shape["masks"]))
 
     lock_step = kind == "replay" and is_true("lock_step", common.get("node.replay.lock_step", "false"))
+    if with_viewer := is_true("viewer", shape["viewer"]):
+        nodes.append(_viewer(namespace))
     defaults = {"use_sim_time": shape["use_sim_time"]}
     if not lock_step:  # where only one stage works at a time, each may have every core
         defaults["runtime.threads"] = str(_threads_per_node(nodes))
-    nodes = [_with_settings(node, defaults | file.settings_for(node.full_name) | settings, kind) for node in nodes]
+    nodes = [_with_settings(node, defaults | _from_file(node, file) | settings, kind) for node in nodes]
     file.warn_of_unused([node.full_name for node in nodes])
 
     together = lock_step or is_true("one_process", shape["one_process"])
+    apart = [(nodes.pop(),)] if with_viewer else []  # so that no browser can hold a stage up
     groups = [tuple(nodes)] if together else [(node,) for node in nodes]
-    return [_process(group, is_true("respawn", shape["respawn"])) for group in groups]
+    return [_process(group, is_true("respawn", shape["respawn"])) for group in (*groups, *apart)]
+
+
+def describe_viewer(namespace: str, host: str, port: int) -> Process:
+    """The viewer alone, for a graph that runs already."""
+    node = _viewer(namespace)
+    settings = {**node.settings, "node.viewer.host": host, "node.viewer.port": str(port)}
+    return _process((replace(node, settings=settings),), respawn=False)
+
+
+def _viewer(namespace: str) -> NodeSpec:
+    """It also shows a graph that waits for its supervisor."""
+    return NodeSpec("viewer_node", namespace, settings={"node.autostart": "true", "runtime.threads": "1"})
 
 
 def _eye(namespace: str, image: str, masks: str, eye: str = "", part: str = "") -> list[NodeSpec]:
     """`eye` is empty in mono."""
     namespace = _joined(namespace, eye)
     settings = {"input.part": part} if part else {}
-    camera = {"image": image}
+    camera = {} if eye == "right" else {"image": image}  # the depth node reads the right camera
     if masks:
         settings["node.outside_masks"] = "true"
         camera["tool_mask"] = masks
     if eye:
-        settings["tracking.fixed_box_size"] = "true"
-    if eye == "right":  # its targets are matches of the left eye's
+        settings |= {"node.eye": eye, **_FIXED_BOXES}
+    if eye == "right":  # its targets are the left eye's
         settings |= {"node.clicks": "false", "node.map": ""}
     return [
         NodeSpec("mask_node", namespace, camera, settings),
@@ -109,28 +126,44 @@ def _stereo(namespace: str, shape: Mapping[str, str]) -> list[NodeSpec]:
     if shape["stack"] not in _HALVES:
         raise InputError(f"stack: expected horizontal or vertical (got {shape['stack']!r})")
     both = shape["image"] or (shape["left"] if shape["left"] == shape["right"] else "")
-    nodes, infos = [], {}
+    eyes, inputs = [], {}
     for eye, half in zip(EYES, _HALVES[shape["stack"]], strict=True):
         image = absolute_name(eye, both or shape[eye])
         masks = absolute_name(f"{eye}_masks", shape[f"{eye}_masks"])
-        nodes += _eye(namespace, image, masks, eye, half if both else "")
+        eyes.append(_eye(namespace, image, masks, eye, half if both else ""))
         beside = camera_info_beside(image, eye if both else "")
-        infos[f"{eye}/image"] = image  # only for its name, which says whether it is rectified
-        infos[f"{eye}/camera_info"] = absolute_name(f"{eye}_info", shape[f"{eye}_info"] or beside)
-    return [*nodes, NodeSpec("stereo_node", namespace, infos)]
+        inputs[f"{eye}/camera_info"] = absolute_name(f"{eye}_info", shape[f"{eye}_info"] or beside)
+    return _both_eyes(namespace, eyes, inputs | {"right/image": image})
+
+
+def _both_eyes(namespace: str, eyes: list[list[NodeSpec]], inputs: Mapping[str, str]) -> list[NodeSpec]:
+    """In the order in which a pair passes them. The nodes for both eyes do a part of the right eye's work."""
+    (mask, *left), right = eyes
+    right_mask, _, right_inference = right
+    stereo = NodeSpec("stereo_node", namespace, {}, _FIXED_BOXES, {"tracking.": right_inference.full_name})
+    part = {key: text for key, text in right_mask.settings.items() if key == "input.part"}
+    borrowed = {"input.": right_mask.full_name, "stereo.": stereo.full_name}
+    return [mask, NodeSpec("depth_node", namespace, inputs, part, borrowed), *left, *right, stereo]
 
 
 def _replay(namespace: str, settings: Mapping[str, str]) -> list[NodeSpec]:
     if not settings.get("node.replay.input"):
         raise InputError("input: name the recording to replay, as input:=FILE")
     stereo = settings.get("node.replay.right") or settings.get("node.replay.stack")
-    nodes = []
+    eyes = []
     for eye in EYES if stereo else ("",):
         masks = _joined(namespace, eye, "camera/tool_mask") if settings.get("node.replay.masks") else ""
-        nodes += _eye(namespace, _joined(namespace, eye, "camera/image"), masks, eye)
-    if stereo:
-        nodes.append(NodeSpec("stereo_node", namespace))
+        eyes.append(_eye(namespace, image := _joined(namespace, eye, "camera/image"), masks, eye))
+    nodes = _both_eyes(namespace, eyes, {"right/image": image}) if stereo else eyes[0]
     return [*nodes, NodeSpec("replay_node", namespace)]
+
+
+def _from_file(node: NodeSpec, file: ConfigFile) -> dict[str, str]:
+    own = file.settings_for(node.full_name)
+    settings = {key: text for key, text in own.items() if not key.startswith(tuple(node.borrowed))}
+    for section, lender in node.borrowed.items():
+        settings |= {key: text for key, text in file.settings_for(lender).items() if key.startswith(section)}
+    return settings
 
 
 def _with_settings(node: NodeSpec, users: Mapping[str, str], kind: str) -> NodeSpec:
@@ -142,8 +175,9 @@ def _with_settings(node: NodeSpec, users: Mapping[str, str], kind: str) -> NodeS
 
 
 def _threads_per_node(nodes: list[NodeSpec]) -> int:
-    """Divides the cores among the masking and stitching nodes, which are busy in every graph."""
-    busy = sum(node.name in ("mask_node", "stitch_node") for node in nodes)
+    """Divides the cores among the nodes that are busy in every graph."""
+    names = [node.name for node in nodes if node.settings.get("node.eye") != "right"]
+    busy = sum(name in ("mask_node", "depth_node", "stitch_node") for name in names)
     return min(max(1, len(os.sched_getaffinity(0)) // busy), _MAX_THREADS)
 
 

@@ -1,7 +1,9 @@
 """Times the live graph, from the camera's publishing a frame to a subscriber's receiving its targets."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from typing import Final
 
 from stitch_inferencer_ros.config import Config
@@ -10,7 +12,15 @@ from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE, Figures
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Eyes, Workload
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.nodes.clients.client import PATIENCE_S, Client, private_graph
-from stitch_inferencer_ros.nodes.interface import DIAGNOSTICS, HOMOGRAPHY, TARGETS, TARGETS_3D
+from stitch_inferencer_ros.nodes.interface import (
+    CAMERA_POSE,
+    DEPTH_IMAGE,
+    DIAGNOSTICS,
+    HOMOGRAPHY,
+    SURFACE_POINTS,
+    TARGETS,
+    TARGETS_3D,
+)
 
 _SETTLE_S: Final = 1.5  # for the last results, and for diagnostics that include them
 _RESULT_WAIT_S: Final = 5.0  # bounded, since a tracker that works in batches answers no frame by itself
@@ -24,12 +34,15 @@ class Stopwatch:
     def __init__(self, client: Client) -> None:
         self.latencies_ms: list[float] = []
         self.lost_frames = 0
+        self.received: Counter[str] = Counter()  # in stereo, the depth images, clouds and poses
         self.last_result_s = 0.0
         self._client = client
         self._sent_s: dict[int, float] = {}
         self._last_stamp_ns = 0
         client.listen(TARGETS_3D if len(client.eyes) > 1 else TARGETS, self._take_result)
         client.listen(HOMOGRAPHY.under(client.eyes[0]), self._take_homography)
+        for topic in (DEPTH_IMAGE, SURFACE_POINTS, CAMERA_POSE) if len(client.eyes) > 1 else ():
+            client.listen(topic, partial(self._count, topic.name))
 
     def begin(self, eyes: Eyes) -> None:
         """Sends the first frame until it has a result. It is not timed, as the nodes are still starting."""
@@ -48,12 +61,16 @@ class Stopwatch:
     def reset(self) -> None:
         self.latencies_ms, self.lost_frames, self._last_stamp_ns = [], 0, 0
         self._sent_s.clear()
+        self.received.clear()
 
     def _take_result(self, targets: Message) -> None:
         stamp_ns = stamp_ns_of(targets.header)
         if not targets.stale and (sent_s := self._sent_s.pop(stamp_ns, None)):
             self.last_result_s, self._last_stamp_ns = time.perf_counter(), stamp_ns
             self.latencies_ms.append(1000 * (self.last_result_s - sent_s))
+
+    def _count(self, topic: str, _: Message) -> None:
+        self.received[topic] += 1
 
     def _take_homography(self, homography: Message) -> None:
         self.lost_frames += homography.status == homography.LOST
@@ -71,7 +88,7 @@ class NodeReports:
         stages = {}
         for node in nodes:
             values = self._values.get(node, {})
-            for timed in (*_TIMED, "segmentation.work"):
+            for timed in (*_TIMED, "segmentation.work", "depth.work", "surface.work"):
                 if f"{timed}_p50_ms" in values:
                     stages[f"{node} {timed}"] = Spread(*(float(values[f"{timed}_p{rank}_ms"]) for rank in (50, 95, 99)))
         return stages

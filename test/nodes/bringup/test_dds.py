@@ -24,8 +24,8 @@ def environment(monkeypatch):
     return os.environ
 
 
-def node_profile():
-    with non_blocking_dds():
+def node_profile(nodes=("mask_node",)):
+    with non_blocking_dds(nodes):
         return ElementTree.parse(os.environ[NEW_NAME]), os.environ[RANGE]
 
 
@@ -48,8 +48,12 @@ def test_a_node_never_waits_for_the_network(environment, reach):
     environment[RANGE] = reach
     profile, reach_used = node_profile()
     assert (texts(profile, "type"), texts(profile, "non_blocking_send")) == (["SHM", "UDPv4"], ["true"])
-    assert texts(profile, "segment_size") == texts(ElementTree.parse(shipped_profile()), "segment_size")
     assert (reach_used, texts(profile, "builtin")) == (reach, [])
+
+
+def test_the_segment_grows_with_the_nodes_of_a_process_up_to_the_shipped_one():
+    processes = ["mask_node"], ["mask_node", "stitch_node"], 3 * ["stitch_node"]
+    assert [int(*texts(node_profile(nodes)[0], "segment_size")) / 2**20 for nodes in processes] == [32, 96, 128]
 
 
 def test_localhost_and_its_peers_move_into_the_profile_for_this_process_only(environment):
@@ -68,7 +72,7 @@ def test_a_peer_without_an_address_is_refused(environment):
 
 def test_our_profile_counts_as_ours_when_the_user_exports_it(environment, tmp_path):
     environment[OLD_NAME] = str(shutil.copy(shipped_profile(), tmp_path))
-    with non_blocking_dds():
+    with non_blocking_dds(["mask_node"]):
         assert environment[OLD_NAME] == environment[NEW_NAME]
         assert "non_blocking_send" in Path(environment[NEW_NAME]).read_text()
 
@@ -76,7 +80,7 @@ def test_our_profile_counts_as_ours_when_the_user_exports_it(environment, tmp_pa
 def test_the_users_profile_is_left_in_force(environment):
     environment[OLD_NAME] = "theirs.xml"
     before = dict(environment)
-    with non_blocking_dds():
+    with non_blocking_dds(["mask_node"]):
         assert environment == before
     assert dds_environment() == {}
 

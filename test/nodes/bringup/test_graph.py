@@ -23,9 +23,8 @@ def test_mono_is_three_processes_under_stitch():
 
 def test_stereo_finds_camera_info_beside_each_image():
     nodes = nodes_of("stereo", left="/rig/left/image_raw/compressed", right="/rig/right/image_raw", namespace="/")
-    assert len(nodes) == 7
-    assert nodes["/stereo_node"].remappings == {
-        "left/image": "/rig/left/image_raw/compressed",
+    assert len(nodes) == 8
+    assert nodes["/depth_node"].remappings == {
         "right/image": "/rig/right/image_raw",
         "left/camera_info": "/rig/left/camera_info",
         "right/camera_info": "/rig/right/camera_info",
@@ -35,7 +34,8 @@ def test_stereo_finds_camera_info_beside_each_image():
 
 def test_each_eye_takes_its_half_of_a_shared_topic():
     nodes = nodes_of("stereo", image="/rig/image_raw", stack="vertical")
-    assert [nodes[f"/stitch/{eye}/mask_node"].settings["input.part"] for eye in ("left", "right")] == ["top", "bottom"]
+    readers = ("left/mask_node", "depth_node")
+    assert [nodes[f"/stitch/{reader}"].settings["input.part"] for reader in readers] == ["top", "bottom"]
 
 
 def test_lock_step_is_one_process_that_ends_the_graph():
@@ -50,12 +50,21 @@ def test_arguments_override_the_file_whose_sections_may_name_nodes(tmp_path):
           ros__parameters: {use_sim_time: true, preset: paper, roi: {kind: entire}}
         /stitch/right/mask_node:
           ros__parameters: {input.crop: [640, 0, 0, 0]}
+        /stitch/stereo_node:
+          ros__parameters: {stereo.calibration: left.yaml}
+        /stitch/right/inference_node:
+          ros__parameters: {tracking.tracker: csrt}
         stitch_node:
           ros__parameters: {roi.kind: external}
     """)
     nodes = nodes_of("stereo", config=str(file), preset="default")
     assert all(node.use_sim_time and node.settings["preset"] == "default" for node in nodes.values())
-    assert [name for name, node in nodes.items() if "input.crop" in node.settings] == ["/stitch/right/mask_node"]
+    for key, readers in {
+        "input.crop": ["depth_node", "right/mask_node"],
+        "stereo.calibration": ["depth_node", "stereo_node"],
+        "tracking.tracker": ["right/inference_node", "stereo_node"],
+    }.items():
+        assert [name.removeprefix("/stitch/") for name, node in nodes.items() if key in node.settings] == readers
     assert nodes["/stitch/left/stitch_node"].settings["roi.kind"] == "external"
     assert nodes["/stitch/left/mask_node"].settings["roi.kind"] == "entire"
 

@@ -1,0 +1,109 @@
+"""Pairs each masked left frame with a right one, and measures its depth. Only whole pairs are ever dropped."""
+
+import math
+import time
+from functools import partial
+
+from stitch_inferencer_ros.config.input import InputConfig
+from stitch_inferencer_ros.core.arrays import size_of
+from stitch_inferencer_ros.core.frames import Frame
+from stitch_inferencer_ros.core.spatial import Depth
+from stitch_inferencer_ros.io.encodings import Decoder
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.nodes.base.health import ERROR, WARN
+from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
+from stitch_inferencer_ros.nodes.bringup.graph import EYES
+from stitch_inferencer_ros.nodes.calibration import LiveCalibration
+from stitch_inferencer_ros.nodes.interface import CAMERA_INFO, DEPTH_FRAME, HOMOGRAPHY, IMAGE, LEFT_FRAME, PAIRED_IMAGE
+from stitch_inferencer_ros.nodes.items import Picture, messages
+from stitch_inferencer_ros.nodes.pairs import LivePairs
+from stitch_inferencer_ros.nodes.recording import recorded_topics
+from stitch_inferencer_ros.nodes.stereo_items import DepthFrame, LeftFrame, Pair
+from stitch_inferencer_ros.nodes.sync import Recent
+from stitch_inferencer_ros.stereo.depth import DepthMeter
+
+_LEFT, _RIGHT = LEFT_FRAME.under("left"), IMAGE.under("right")
+_STITCHED = HOMOGRAPHY.under("left")._replace(description="Only while `right/paired_image` is watched.")
+_DEPTH_FRAME, _PAIRED_IMAGE = DEPTH_FRAME.under("left"), PAIRED_IMAGE.under("right")
+
+
+class DepthNode(BaseNode):
+    SECTIONS = ("preset", "stereo", "input", "runtime.threads", *COMMON_SECTIONS, "node.history_mb")
+    SUBSCRIBES = (_LEFT, _RIGHT, *(CAMERA_INFO.under(eye) for eye in EYES), _STITCHED)
+    PUBLISHES = (_DEPTH_FRAME, _PAIRED_IMAGE)
+
+    def load(self) -> None:
+        config = self.config
+        self._replayed = bool(config.node.replay.input)
+        self._decode = Decoder(InputConfig() if self._replayed else config.input)  # a replay has cropped already
+        self._recorded_topics = recorded_topics(config) if self._replayed else []
+        info_topics = [self.resolve_topic_name(CAMERA_INFO.under(eye).name) for eye in EYES]
+        image_topics = self._recorded_topics or [self.resolve_topic_name(_RIGHT.name)] * 2  # until a left frame comes
+        self._calibration = LiveCalibration(config.stereo, info_topics, image_topics)
+        self._pairs = LivePairs(config.stereo.max_offset_s, self._offer)
+        self._depth_meter: DepthMeter | None = None
+        self._rights_by_left: Recent[tuple[int, Picture]] = Recent(config.node.history_mb)
+        self._unpaired, self._unpaired_since_s = 0, math.inf
+
+    def connect(self) -> None:
+        self._rights = self.subscribe(_RIGHT, self._receive_right, ours=self._replayed, depth=5)
+        self._lefts = self.subscribe(_LEFT, self._receive_left, meter=self.meter)
+        self.subscribe(_STITCHED, self._release_right, wanted=lambda: self.outlets[_PAIRED_IMAGE].watched)
+        for side, eye in enumerate(() if self.config.stereo.calibration else EYES):
+            self.subscribe(CAMERA_INFO.under(eye), partial(self._calibration.note_info, side), ours=self._replayed)
+
+    def tick(self) -> None:
+        self.expect_frames(self._lefts)
+        self._pairs.check_patience()
+        self.health.facts["unpaired"] = str(self._unpaired)
+        if self._pairs.by_sending_time:
+            self.health.event("stamps", WARN, "the stamps stand still, so the eyes are paired by when they were sent")
+        self.health.report("calibration", ERROR, "no 3D without a calibration", self._calibration.failure)
+
+    def _receive_left(self, left: LeftFrame) -> None:
+        self._pairs.add_left(left)
+        if self.lock_step:  # a replay sends the right eye first, so nothing nearer is to come
+            self._pairs.flush()
+
+    def _receive_right(self, message: Message) -> None:
+        self._pairs.add_right(message, self._rights.sent_ns)
+
+    def _offer(self, left: LeftFrame, right: Message | None) -> None:
+        now_s = time.monotonic()
+        self._unpaired += right is None
+        self._unpaired_since_s = min(self._unpaired_since_s, now_s) if right is None else math.inf
+        lasts = now_s - self._unpaired_since_s > self.config.node.stale_after_s
+        cause = f"{self._rights.name} has no frames within stereo.max_offset_s of the left ones"
+        self.health.report("pairs", ERROR, "no 3D without pairs", cause if lasts else "")
+        self.worker.offer(self._add_depth, left, right)
+
+    def _add_depth(self, left: LeftFrame, right: Message | None) -> None:
+        pair = depth = None
+        try:
+            if right is not None:
+                with self.health.reading(self._rights.name):
+                    pair, depth = self._measure(left, Picture(right.header, self._decode(right)))
+        finally:  # 2D goes on, whatever becomes of the right eye
+            start = time.monotonic()
+            self.outlets[_DEPTH_FRAME].send(DepthFrame(left.frame, pair, depth))
+            self.meter.time("send", time.monotonic() - start)
+
+    def _measure(self, left: LeftFrame, right: Picture) -> tuple[Pair, Depth | None]:
+        frame = left.frame
+        if self.outlets[_PAIRED_IMAGE].watched:
+            self._rights_by_left.add((frame.sequence, right), right.pixels.nbytes)
+        topics = self._recorded_topics or [left.topic, self._rights.name]
+        rig, problem = self._calibration.rig_for(topics, size_of(frame.image), size_of(right.pixels))
+        depth = None
+        if rig:
+            if self._depth_meter is None or self._depth_meter.rig is not rig:
+                self._depth_meter = DepthMeter(rig, self.config.stereo)
+            eyes = Frame(frame.image, stamp_ns_of(frame.header)), Frame(right.pixels, stamp_ns_of(right.header))
+            depth = self._depth_meter(eyes[0], frame.mask, eyes[1])
+        self.health.report("rig", ERROR, "no 3D from a broken rig", depth.fault if depth else "")
+        return Pair(right.header, rig, problem), depth
+
+    def _release_right(self, homography: Message) -> None:
+        """The right eye's nodes get only what the left eye has stitched, or each eye would drop other frames."""
+        if kept := self._rights_by_left.take(lambda kept: kept[0] == homography.frame_sequence):
+            self.outlets[_PAIRED_IMAGE].send(messages.image(*kept[1]))

@@ -1,0 +1,66 @@
+"""Pairs live frames, which may stop coming or have no usable stamps."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from stitch_inferencer_ros.core.pairing import Pairer
+from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
+from stitch_inferencer_ros.nodes.stereo_items import LeftFrame
+
+_PATIENCE_S = 0.3  # for a right frame; well below the time after which the left eye's targets would be stale
+
+
+class LivePairs:
+    """Gives `receive` every left frame in order, with its right message or None. Thread-safe."""
+
+    def __init__(self, max_offset_s: float, receive: Callable[[LeftFrame, Message | None], None]) -> None:
+        self.by_sending_time = False  # because the stamps stand still
+        self._pairer: Pairer[LeftFrame, Message] = Pairer(max_offset_s)
+        self._receive = receive
+        self._right_stamps_ns: deque[int] = deque(maxlen=3)
+        self._waiting_since_s: deque[float] = deque()  # for each left frame that waits
+        self._left_ns = -math.inf
+        self._right_is_behind = False  # then no left frame waits for it
+        self._lock = threading.RLock()
+
+    def add_left(self, left: LeftFrame) -> None:
+        with self._lock:
+            self._left_ns = time_ns = left.sent_ns if self.by_sending_time else stamp_ns_of(left.frame.header)
+            self._waiting_since_s.append(time.monotonic())
+            self._pass_on(self._pairer.add_left(time_ns, left))
+            if self._right_is_behind:
+                self.flush()
+
+    def add_right(self, right: Message, sent_ns: int) -> None:
+        with self._lock:
+            stamps_ns = self._right_stamps_ns
+            stamps_ns.append(stamp_ns := stamp_ns_of(right.header))
+            # The right eye decides, since it drops no frame before this point.
+            still = not any(stamps_ns) or stamps_ns.count(stamp_ns) == stamps_ns.maxlen
+            if still != self.by_sending_time:
+                self.flush()
+                self.by_sending_time = still
+            time_ns = sent_ns if still else stamp_ns
+            self._right_is_behind &= time_ns < self._left_ns - _PATIENCE_S * 1e9
+            self._pass_on(self._pairer.add_right(time_ns, right))
+
+    def check_patience(self) -> None:
+        """Call it often."""
+        with self._lock:
+            if self._waiting_since_s and time.monotonic() - self._waiting_since_s[0] > _PATIENCE_S:
+                self._right_is_behind = True
+                self.flush()
+
+    def flush(self) -> None:
+        with self._lock:
+            if self._waiting_since_s:
+                self._pass_on(self._pairer.flush())
+
+    def _pass_on(self, decided: list[tuple[LeftFrame | None, Message | None]]) -> None:
+        for left, right in decided:
+            if left:
+                self._waiting_since_s.popleft()
+                self._receive(left, right)
