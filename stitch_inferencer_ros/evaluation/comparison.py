@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Final
 
-from stitch_inferencer_ros.evaluation.metrics.intervals import Jackknife
+from stitch_inferencer_ros.evaluation.metrics.intervals import Interval, Jackknife
 from stitch_inferencer_ros.evaluation.metrics.tally import Score
 from stitch_inferencer_ros.evaluation.study import RAW, Arm
 from stitch_inferencer_ros.evaluation.trial_results import Units
 
 # A smaller difference counts as none, even if it is statistically significant.
-NEGLIGIBLE: Final = {"share": 0.005, "px": 0.1, "mm": 0.05}
+NEGLIGIBLE: Final = {"share": 0.005, "px": 0.1, "mm": 0.05, "levels": 1.0}
 
 
 class Verdict(StrEnum):
@@ -21,7 +21,6 @@ class Verdict(StrEnum):
     SAME = auto()
     UNCLEAR = auto()
     MIXED = auto()  # only overall
-    UNLABELLED = auto()  # only overall
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class Comparison:
     arm: str
     raw: float | None
     stitched: float | None
-    interval: tuple[float, float] | None  # of the difference
+    interval: Interval | None  # of the difference
+    raw_interval: Interval | None = None
+    stitched_interval: Interval | None = None
 
     @property
     def difference(self) -> float | None:
@@ -59,7 +60,8 @@ def compare(scores: Sequence[Score], arms: Sequence[Arm], units: Units) -> list[
         for score in scores:
             raw, stitched = (finite_or_none(score.of(tally)) for tally in (paired.raw, paired.stitched))
             if raw is not None or stitched is not None:
-                comparisons.append(Comparison(score, arm.name, raw, stitched, paired.interval(score)))
+                intervals = paired.interval(score), *paired.arm_intervals(score)
+                comparisons.append(Comparison(score, arm.name, raw, stitched, *intervals))
     return comparisons
 
 
@@ -68,7 +70,7 @@ def overall_verdict(headlines: Sequence[Comparison]) -> Verdict:
     if {Verdict.HELPS, Verdict.HURTS} <= verdicts:
         return Verdict.MIXED
     in_order = (Verdict.HELPS, Verdict.HURTS, Verdict.UNCLEAR, Verdict.SAME)
-    return next((verdict for verdict in in_order if verdict in verdicts), Verdict.UNLABELLED)
+    return next((verdict for verdict in in_order if verdict in verdicts), Verdict.UNCLEAR)
 
 
 def finite_or_none(value: float) -> float | None:

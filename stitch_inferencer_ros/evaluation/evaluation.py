@@ -35,7 +35,7 @@ class Evaluation:
         self._study, self._config, self._out = study, config, out
         self._progress = out / "progress"
         for_pipelines = changed(config, {"segmentation.model": ""}) if study.segments else config
-        self._arms = arms_of(for_pipelines, roi_ablation=roi_ablation, with_raw=bool(study.scores))
+        self._arms = arms_of(for_pipelines, roi_ablation=roi_ablation)
         settings = settings_of(config)
         recipe = [__version__, settings, asdict(options), roi_ablation]
         named_files = _files_named_in(settings.values())
@@ -56,7 +56,7 @@ class Evaluation:
                 TrialRun(trial, self._arms, journal).run(watch(trial, trial.items()))
             results.append(read_results(trial, journal, gallery))
         report = Report(self._study, self._config, self._arms, results, gallery, self._fingerprint)
-        if self._study.scores and not report.comparisons:
+        if not (report.comparisons or self._study.draws_tools):
             raise InputError(
                 f"{self._study.title}: its labels hold nothing to score: "
                 "only background (0), tools, unlabelled pixels (255), or no points after the first frame"

@@ -1,4 +1,4 @@
-"""The frames on which stitching helped and hurt most."""
+"""The frames on which stitching helped and hurt most, and those of which most was masked."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 from typing import Final
 
 SHOWN: Final = 3
+MASKED: Final = "Masked"  # a measure whose gain is the share of the view that was masked
 _MIN_GAIN: Final = 0.001
 _MIN_GAP_FRAMES: Final = 15  # nearer frames would show the same thing twice
 
@@ -18,7 +19,7 @@ class Example:
     measure: str
     raw: float
     stitched: float
-    # JPEGs in base 64: the raw prediction, the stitched prediction and the stitched ROI.
+    # JPEGs in base 64: the raw prediction, the stitched prediction and the stitched ROI. For `MASKED`, the mask.
     pictures: tuple[str, ...] = field(default=(), compare=False)
 
     @property
@@ -47,8 +48,11 @@ class Gallery:
 
     def best(self, *, helped: bool) -> list[Example]:
         """Interleaves the measures, since their gains are not comparable."""
-        rankings = [kept for (_, gained), kept in self._kept.items() if gained == helped]
+        rankings = [kept for (measure, gained), kept in self._kept.items() if gained == helped and measure != MASKED]
         return [example for example in chain(*zip_longest(*rankings)) if example][:SHOWN]
+
+    def most_masked(self) -> list[Example]:
+        return self._kept.get((MASKED, True), [])
 
     def _ranked_with(self, example: Example) -> list[Example]:
         ranked: list[Example] = []

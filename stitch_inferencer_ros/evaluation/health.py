@@ -41,6 +41,8 @@ class Health:
     median_residual_px: float | None
     p95_residual_px: float | None
     field_of_view_gain: float | None
+    share_masked: float  # of the scope's view, as tool or port: the mean, and in the worst frame
+    max_share_masked: float
     share_hidden_filled: float | None
     median_latency_ms: float
     p95_latency_ms: float
@@ -71,6 +73,7 @@ def health_of(trials: Sequence[Array]) -> Health:
     frames = np.concatenate(trials)
     lost, started = (frames["status"] == STATUSES.index(status) for status in (Status.LOST, Status.STARTED))
     residuals_px = frames["residual_px"][~lost & ~started]
+    masked = masked_share(frames["hidden_area"], frames["live_area"])
     return Health(
         frames=len(frames),
         restarts=int(frames["restarted"].sum()),
@@ -78,10 +81,17 @@ def health_of(trials: Sequence[Array]) -> Health:
         median_residual_px=float(np.median(residuals_px)) if residuals_px.size else None,
         p95_residual_px=float(np.percentile(residuals_px, 95)) if residuals_px.size else None,
         field_of_view_gain=_ratio(frames["known_area"], frames["live_area"]),
+        share_masked=float(masked.mean()),
+        max_share_masked=float(masked.max()),
         share_hidden_filled=_ratio(frames["filled_area"], frames["hidden_area"]),
         median_latency_ms=float(np.median(frames["latency_ms"])),
         p95_latency_ms=float(np.percentile(frames["latency_ms"], 95)),
     )
+
+
+def masked_share(hidden_area: Array | float, live_area: Array | float) -> Array:
+    """Of the scope's view; 0 in a blank frame."""
+    return hidden_area / np.maximum(hidden_area + live_area, 1e-9)
 
 
 def _ratio(parts: Array, wholes: Array) -> float | None:

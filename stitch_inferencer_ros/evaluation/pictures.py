@@ -7,13 +7,15 @@ from typing import Final
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Image, Points, capped, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, capped, size_of
+from stitch_inferencer_ros.core.frames import BORDER, PORT
 from stitch_inferencer_ros.core.geometry import resizing, transform
 from stitch_inferencer_ros.evaluation.metrics.surgt import StereoBoxes
 
 EXAMPLE_SIDE_PX: Final = 480
 _TRUE: Final = (255, 255, 255)
 _PREDICTED: Final = (0, 229, 255)  # no tissue has this colour
+_OUTSIDE: Final = (40, 50, 110)
 _FAR_PX: Final = 10_000  # OpenCV draws with integers, which a runaway track would overflow
 
 
@@ -22,6 +24,13 @@ def draw_errors(image: Image, wrong: Array) -> Image:
     picture = cv2.convertScaleAbs(image, alpha=0.75)
     picture[wrong] = 0.35 * picture[wrong] + 0.65 * np.array(_PREDICTED)
     return picture
+
+
+def draw_mask(image: Image, mask: Mask) -> Image:
+    """Tints lightly, so that tissue which was taken for a tool can still be recognised."""
+    tint = image.copy()
+    tint[mask == BORDER], tint[mask >= PORT] = _OUTSIDE, _PREDICTED
+    return cv2.addWeighted(image, 0.65, tint, 0.35, 0)
 
 
 def draw_points(image: Image, truth: Points, answers: Points) -> Image:

@@ -2,17 +2,19 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Final, TypeVar
+from typing import Final, TypeAlias, TypeVar
 
+from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.views import Status
-from stitch_inferencer_ros.evaluation.gallery import Example, Gallery
-from stitch_inferencer_ros.evaluation.health import frame_stats_of
+from stitch_inferencer_ros.evaluation.gallery import MASKED, Example, Gallery
+from stitch_inferencer_ros.evaluation.health import frame_stats_of, masked_share
 from stitch_inferencer_ros.evaluation.journal import ArmResult, Entry, Journal
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
-from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text
-from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, DatasetItem, ItemScore, Trial
+from stitch_inferencer_ros.evaluation.pictures import as_jpeg_text, draw_mask
+from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, DatasetItem, ItemScore, Numbered, Trial
+from stitch_inferencer_ros.evaluation.targets import PassTargets, add_given
 from stitch_inferencer_ros.pipeline import Pipeline, Result
 
 LEAD_IN_FRAMES: Final = 600  # a resumed run rebuilds its map from this many
@@ -20,6 +22,7 @@ _SAVE_EVERY_FRAMES: Final = 100
 _PANORAMA_SIDE_PX: Final = 900
 
 Item = TypeVar("Item")
+_Scores: TypeAlias = Sequence[Sequence[ItemScore | None]]  # by arm, then by scorer
 
 
 class _ArmRun:
@@ -27,9 +30,9 @@ class _ArmRun:
 
     def __init__(self, arm: Arm, trial: Trial) -> None:
         self.pipelines = [Pipeline(arm.config, masks_given=trial.masks_given) for _ in trial.targets]
-        for pipeline, boxes in zip(self.pipelines, trial.targets, strict=True):
-            for box in boxes:
-                pipeline.add_target(*box)
+        for pipeline, targets in zip(self.pipelines, trial.targets, strict=True):
+            add_given(pipeline, () if trial.make_occluder else targets)
+        self._pass_targets = PassTargets(self.pipelines[0])
         self.scorers = trial.make_scorers()
         self._had_map = False
 
@@ -49,9 +52,14 @@ class _ArmRun:
             if pipeline.config.stitch:
                 self._had_map |= pipeline.process(frame).status is not Status.LOST
 
-    def summarise(self, results: Sequence[Result], scores: Sequence[ItemScore]) -> ArmResult:
-        frame_stats = frame_stats_of(results[0], had_map=self._had_map)
-        self._had_map |= results[0].status is not Status.LOST
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> list[ItemScore | None]:
+        if item.new_targets is not None:
+            self._pass_targets.replace(item.new_targets, results[0].view)
+        return [scorer.score(item, results) for scorer in self.scorers]
+
+    def summarise(self, recorded: Result, scores: Sequence[ItemScore]) -> ArmResult:
+        frame_stats = frame_stats_of(recorded, had_map=self._had_map)
+        self._had_map |= recorded.status is not Status.LOST
         tally = sum((score.tally for score in scores), Tally())
         return ArmResult(
             vitals=frame_stats,
@@ -64,6 +72,9 @@ class TrialRun:
     def __init__(self, trial: Trial, arms: Sequence[Arm], journal: Journal) -> None:
         self._trial, self._journal = trial, journal
         self._arms = [_ArmRun(arm, trial) for arm in arms]
+        self._occluder = trial.make_occluder() if trial.make_occluder else None
+        # The report describes the recording as it is, without drawn tools.
+        self._described = self._occluder.pipeline if self._occluder else self._arms[OWN].pipelines[0]
         self._gallery = Gallery()
         self._unsaved: list[Entry] = []
         self._panorama_pixels = 0
@@ -77,16 +88,22 @@ class TrialRun:
                 self._gallery.add(example)
 
     def run(self, items: Iterable[DatasetItem]) -> None:
-        numbered, *copies = _tee(self._to_record(items), 1 + len(self._arms))
+        to_score = self._to_score(items)
+        numbered, *copies = _tee(self._occluder.occlude(to_score) if self._occluder else to_score, 1 + len(self._arms))
         streams = [arm.results(item for _, item in copy) for arm, copy in zip(self._arms, copies, strict=True)]
         index = self._resume_at
         try:
             for (index, item), *results in zip(numbered, *streams, strict=True):
-                self._unsaved.append(self._entry(index, item, results))
+                scores = [arm.score(item, eyes) for arm, eyes in zip(self._arms, results, strict=True)]
+                entry = self._entry(index, item, results, scores)
+                if index < self._resume_at:  # it only rebuilds the map
+                    continue
+                self._add_examples(entry, item, results[OWN][0], scores)
+                self._unsaved.append(entry)
                 if (index + 1) % _SAVE_EVERY_FRAMES == 0:
                     self._add_panorama(self._unsaved[-1])
                     self._save()
-            self._unsaved.append(Entry(index=index, backends=self._arms[OWN].pipelines[0].backends))
+            self._unsaved.append(Entry(index=index, backends=self._described.backends))
             self._add_panorama(self._unsaved[-1])
         finally:
             self._save()
@@ -98,41 +115,50 @@ class TrialRun:
             entry.examples = list(filter(self._gallery.holds, entry.examples))
         self._journal.extend(entries)
 
-    def _to_record(self, items: Iterable[DatasetItem]) -> Iterator[tuple[int, DatasetItem]]:
+    def _to_score(self, items: Iterable[DatasetItem]) -> Iterator[Numbered]:
         """Handles cuts and warm-up frames, and yields the items to score.
 
         Both occur only in trials without targets, where no arm reads ahead, so resetting all arms here is safe.
         """
         for index, item in itertools.islice(enumerate(items), max(0, self._resume_at - LEAD_IN_FRAMES), None):
-            only_warms = item.warm_up or index < self._resume_at
             for arm in self._arms:
                 if item.after_cut:
                     arm.reset()
-                if only_warms:
+                if item.warm_up:
                     arm.warm_up(item)
-            if not only_warms:
+            if not item.warm_up:
                 yield index, item
 
-    def _entry(self, index: int, item: DatasetItem, results: Sequence[Sequence[Result]]) -> Entry:
-        arms = list(zip(self._arms, results, strict=True))
-        scores = [[scorer.score(item, eyes) for scorer in arm.scorers] for arm, eyes in arms]
-        answers = [arm.summarise(eyes, list(filter(None, own))) for (arm, eyes), own in zip(arms, scores, strict=True)]
-        entry = Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
+    def _entry(self, index: int, item: DatasetItem, results: Sequence[Sequence[Result]], scores: _Scores) -> Entry:
+        answers = [
+            arm.summarise(_as_recorded(item, eyes[0]), list(filter(None, own)))
+            for arm, eyes, own in zip(self._arms, results, scores, strict=True)
+        ]
+        return Entry(index=index, answers=answers, rebuilt_map=index == self._resume_at > LEAD_IN_FRAMES)
+
+    def _add_examples(self, entry: Entry, item: DatasetItem, result: Result, scores: _Scores) -> None:
+        def offer(measure: str, raw: float, stitched: float, *drawings: Callable[[], Image]) -> None:
+            example = Example(self._trial.name, entry.index, item.frames[0].name, measure, raw, stitched)
+            if self._gallery.wants(example):
+                self._gallery.add(example)
+                entry.examples.append(replace(example, pictures=tuple(as_jpeg_text(draw()) for draw in drawings)))
+
         for scorer, raw, stitched in zip(self._arms[OWN].scorers, scores[RAW], scores[OWN], strict=True):
             if raw and stitched:
-                name = item.frames[0].name
-                example = Example(self._trial.name, index, name, scorer.measure, raw.quality, stitched.quality)
-                if self._gallery.wants(example):
-                    self._gallery.add(example)
-                    pictures = (raw.draw(), stitched.draw(), results[OWN][0].view.roi)
-                    entry.examples.append(replace(example, pictures=tuple(map(as_jpeg_text, pictures))))
-        return entry
+                offer(scorer.measure, raw.quality, stitched.quality, raw.draw, stitched.draw, lambda: result.view.roi)
+        recorded, stats = _as_recorded(item, result), entry.answers[OWN].vitals
+        share = float(masked_share(stats.hidden_area, stats.live_area))
+        offer(MASKED, 0, share, lambda: draw_mask(recorded.frame.image, recorded.view.mask))
 
     def _add_panorama(self, entry: Entry) -> None:
-        panorama = self._arms[OWN].pipelines[0].panorama()
+        panorama = self._described.panorama()
         if panorama is not None and (pixels := int(panorama.any(axis=2).sum())) > self._panorama_pixels:
             self._panorama_pixels = entry.panorama_pixels = pixels
             entry.panorama = as_jpeg_text(panorama, _PANORAMA_SIDE_PX)
+
+
+def _as_recorded(item: DatasetItem, result: Result) -> Result:
+    return item.untouched.result if item.untouched else result
 
 
 def _tee(items: Iterator[Item], count: int) -> list[Iterator[Item]]:

@@ -1,14 +1,15 @@
-"""Scores a pipeline's results against the ground truth: labels, points and stereo boxes."""
+"""Scores a pipeline's results against the ground truth: labels, pictures, points and stereo boxes."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array
-from stitch_inferencer_ros.core.frames import BORDER
+from stitch_inferencer_ros.core.arrays import Array, Mask
+from stitch_inferencer_ros.core.frames import BORDER, TISSUE
+from stitch_inferencer_ros.core.imaging import difference
 from stitch_inferencer_ros.core.targets import Box, Target, TargetState
 from stitch_inferencer_ros.evaluation.metrics.dice import (
     BACKGROUND,
@@ -18,10 +19,12 @@ from stitch_inferencer_ros.evaluation.metrics.dice import (
     scored_pixels,
 )
 from stitch_inferencer_ros.evaluation.metrics.points import nearest_of, point_tally
+from stitch_inferencer_ros.evaluation.metrics.recovery import TOLERANCE_LEVELS, picture_tally, pooled_dice
 from stitch_inferencer_ros.evaluation.metrics.surgt import AnchorRun, overlaps_of
 from stitch_inferencer_ros.evaluation.metrics.tally import Tally
 from stitch_inferencer_ros.evaluation.pictures import draw_boxes, draw_errors, draw_points
 from stitch_inferencer_ros.evaluation.study import DatasetItem, ItemScore
+from stitch_inferencer_ros.io.points import GivenTarget
 from stitch_inferencer_ros.pipeline import Result
 from stitch_inferencer_ros.segmentation.segmenter import UNLABELLED, Segmenter
 
@@ -52,9 +55,45 @@ class LabelScorer:
         if fold := self.fold_of_frame.get(frame.name):
             tally += Tally({f"dice_fold_{fold}": tally["dice"]})
         quality = macro_dice(Tally({"dice": count_overlap(truth, answer, labelled)}))
-        # Leaving the background unlabelled costs no Dice, so it is not drawn as an error.
-        wrong = labelled & (np.where(answer == UNLABELLED, BACKGROUND, answer) != truth)
+        wrong = labelled & _differs(answer, truth)
         return ItemScore(tally, quality, partial(draw_errors, frame.image, wrong))
+
+
+class HiddenLabelScorer:
+    """Under drawn tools, the truth is what the segmenter says of the untouched frame, unstitched."""
+
+    measure = "Labels recovered"
+
+    def __init__(self, segmenter: Segmenter, tool_classes: Collection[int], every_frames: int) -> None:
+        self._segmenter, self._tool_classes, self._every_frames = segmenter, tool_classes, every_frames
+        self._truth_of = lru_cache(maxsize=1)(segmenter)  # the arms share it
+
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None:
+        untouched = item.untouched
+        if untouched is None or untouched.index % self._every_frames or not untouched.hidden.any():
+            return None
+        truth, answer = self._truth_of(untouched.raw_view), self._segmenter(results[0].view)
+        labelled = scored_pixels(truth, self._tool_classes)
+        hidden, live = labelled & untouched.hidden, labelled & (results[0].view.mask == TISSUE)
+        tally = Tally({"dice": count_overlap(truth, answer, hidden), "kept": count_overlap(truth, answer, live)})
+        quality = pooled_dice(tally) if untouched.hides_much else math.nan
+        wrong = hidden & _differs(answer, truth)
+        return ItemScore(tally, quality, partial(draw_errors, item.frames[0].image, wrong))
+
+
+class PictureScorer:
+    """Holds the tool-free frame against the untouched one, under the drawn tools."""
+
+    measure = "Picture recovered"
+
+    def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None:
+        if item.untouched is None or not item.untouched.hidden.any():
+            return None
+        hidden, picture = item.untouched.hidden, results[0].tool_free
+        errors = difference(picture, item.untouched.result.frame.image)
+        tally = picture_tally(errors[hidden])
+        draw = partial(draw_errors, picture, hidden & (errors > TOLERANCE_LEVELS))
+        return ItemScore(tally, tally.mean("picture_recovered") if item.untouched.hides_much else math.nan, draw)
 
 
 class PointScorer:
@@ -62,22 +101,26 @@ class PointScorer:
 
     measure = "Point accuracy"
 
-    def __init__(self, start: Sequence[Box], *, paired: bool = True) -> None:
+    def __init__(self, start: Sequence[GivenTarget] = (), *, paired: bool = True) -> None:
         """If `paired`, true points are in the targets' order. Otherwise each target is compared with the nearest."""
-        self._known = np.array(start)[:, :2]
+        self._known = {target_id: box[:2] for target_id, (box, _) in enumerate(start, 1)}
         self._paired = paired
 
     def score(self, item: DatasetItem, results: Sequence[Result]) -> ItemScore | None:
-        positions = np.array([(target.x, target.y) for target in results[0].targets])
-        self._known = np.where(np.isnan(positions), self._known, positions)
+        if item.new_targets is not None:
+            self._known = {target_id: box[:2] for target_id, box in item.new_targets.items()}
+        for target in results[0].targets:
+            if target.id in self._known and math.isfinite(target.x):
+                self._known[target.id] = target.x, target.y
         if item.points is None:
             return None
-        truth = item.points if self._paired else nearest_of(item.points, self._known)
+        known = np.array(list(self._known.values()))
+        truth = item.points if self._paired else nearest_of(item.points, known)
         labelled = np.isfinite(truth[:, 0])
-        truth, answers = truth[labelled], self._known[labelled]
+        truth, answers = truth[labelled], known[labelled]
         tally = point_tally(np.linalg.norm(answers - truth, axis=1))
         draw = partial(draw_points, item.frames[0].image, truth, answers)
-        return ItemScore(tally, tally.mean("delta_avg"), draw, self._known)
+        return ItemScore(tally, tally.mean("delta_avg"), draw, known)
 
 
 class StereoBoxScorer:
@@ -97,6 +140,11 @@ class StereoBoxScorer:
         quality = overlaps_of(item.boxes.boxes, answers).mean() if item.boxes.scored else math.nan
         tally = self._run.tally() if item.last else Tally()  # a later failure changes the earlier frames' scores
         return ItemScore(tally, quality, partial(draw_boxes, item.frames[0].image, item.boxes.boxes, answers))
+
+
+def _differs(answer: Mask, truth: Mask) -> Array:
+    """Leaving the background unlabelled costs no Dice, so it is not drawn as an error."""
+    return np.where(answer == UNLABELLED, BACKGROUND, answer) != truth
 
 
 def _box_of(target: Target, start: Box) -> Box | None:

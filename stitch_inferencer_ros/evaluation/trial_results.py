@@ -66,12 +66,14 @@ def read_results(trial: Trial, journal: Journal, gallery: Gallery) -> TrialResul
 
 
 def units_of(trials: Sequence[TrialResults]) -> Units:
-    """One unit per group of trials. A single trial's labelled span is split into equal blocks of time."""
+    """One unit per group of trials. A single trial's scored span is split into equal blocks of time."""
     members: dict[str, list[list[Tally]]] = defaultdict(list)
     block_frames = 0
     if len(trials) == 1 and (scored := trials[0].tallies):
-        first = min(scored)
+        step = trials[0].trial.pass_frames
+        first = min(scored) // step * step
         block_frames = max(_MIN_BLOCK_FRAMES, math.ceil((max(scored) + 1 - first) / _MAX_BLOCKS))
+        block_frames = math.ceil(block_frames / step) * step
         for index, tallies in scored.items():
             start = index - (index - first) % block_frames
             members[f"frames {start} to {start + block_frames - 1}"].append(tallies)

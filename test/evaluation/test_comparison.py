@@ -29,4 +29,4 @@ def test_a_verdict_needs_a_difference_that_is_sure_and_matters(comparison, verdi
 def test_a_gain_never_hides_a_loss():
     assert overall_verdict([row(0.1, 0.05), row(-0.1, 0.05)]) is Verdict.MIXED
     assert overall_verdict([row(0.1, 0.05), row(0, 0)]) is Verdict.HELPS
-    assert overall_verdict([]) is Verdict.UNLABELLED
+    assert overall_verdict([]) is Verdict.UNCLEAR

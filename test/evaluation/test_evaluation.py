@@ -1,4 +1,3 @@
-import itertools
 import json
 import shutil
 
@@ -8,7 +7,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation import runner
 from stitch_inferencer_ros.evaluation.evaluation import _files_named_in
 from stitch_inferencer_ros.phantom import Phantom
-from support.evaluating import config_for, evaluation_of, rows_by_key
+from support.evaluating import config_for, evaluation_of, rows_by_key, stopping_after
 from support.miniatures import SIZE, write_cholecseg8k, write_stir
 from support.recordings import write_folder
 
@@ -16,18 +15,6 @@ from support.recordings import write_folder
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     return write_cholecseg8k(tmp_path_factory.mktemp("CholecSeg8k"), starts=[8])
-
-
-def stopping_after(count):
-    seen = itertools.count()
-
-    def watch(trial, items):
-        for item in items:
-            if next(seen) == count:
-                raise KeyboardInterrupt
-            yield item
-
-    return watch
 
 
 def noting(names):

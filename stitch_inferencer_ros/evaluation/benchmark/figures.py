@@ -1,7 +1,7 @@
 """What a benchmark reports. The field names are the keys of its JSON file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final, Self
 
 import numpy as np
@@ -38,3 +38,5 @@ class Figures:
     lost_frames: int  # that the stitcher could not place, which makes them cheap
     dropped_frames: int  # that the live graph gave no result for
     peak_memory_mb: dict[str, float]
+    frame_ms: Spread | None = None  # offline: from one result to the next, while stages work on different frames
+    floors_ms: dict[str, float] = field(default_factory=dict)  # offline: for each stage, only touching its pixels

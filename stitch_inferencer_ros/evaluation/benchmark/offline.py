@@ -1,11 +1,12 @@
-"""Times the pipeline in this process, from a decoded frame to all of its results.
+"""Times the pipeline in this process, from decoded frames to all of their results, reading ahead as `run` does.
 
 Every stage hands its results over in host memory, so no GPU work is still running when a time is taken.
 """
 
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 import psutil
@@ -14,16 +15,22 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE, Figures, Spread, WarmUp
+from stitch_inferencer_ros.evaluation.benchmark.floors import floors_ms
 from stitch_inferencer_ros.evaluation.benchmark.workload import WARM_UP_FRAMES, Clip, Eyes, Workload
-from stitch_inferencer_ros.pipeline import Pipeline
-from stitch_inferencer_ros.stereo_pipeline import StereoPipeline
+from stitch_inferencer_ros.phantom import FRAME_RATE_HZ
+from stitch_inferencer_ros.pipeline import Pipeline, timed
+from stitch_inferencer_ros.stereo_pipeline import StereoPipeline, StereoResult
 
 
 class Sample(NamedTuple):
     stage_ms: dict[str, float]  # of both eyes together
-    end_to_end_ms: float
+    step_ms: float  # since the result before
     lost: bool
     memory_bytes: int
+
+    @property
+    def end_to_end_ms(self) -> float:
+        return sum(self.stage_ms.values())
 
 
 def bench_offline(config: Config, workload: Workload) -> Figures:
@@ -37,31 +44,48 @@ def bench_offline(config: Config, workload: Workload) -> Figures:
     warm_up = _sampled(pipeline, clip.play(1, WARM_UP_FRAMES - 1))
     samples = _sampled(pipeline, clip.play(WARM_UP_FRAMES, workload.frames))
 
-    end_to_end_ms = [sample.end_to_end_ms for sample in samples]
+    steps_ms = [sample.step_ms for sample in samples]
+    stages = dict.fromkeys(stage for sample in samples for stage in sample.stage_ms)
     memory_bytes = max(sample.memory_bytes for sample in warm_up + samples) - clip.bytes
     return Figures(
         backends=(pipeline.left if isinstance(pipeline, StereoPipeline) else pipeline).backends,
         warm_up=WarmUp(start_up_s, Spread.of([sample.end_to_end_ms for sample in warm_up])),
-        stages_ms={stage: Spread.of([sample.stage_ms[stage] for sample in samples]) for stage in samples[0].stage_ms},
-        end_to_end_ms=Spread.of(end_to_end_ms),
-        frames_per_s=1000 * len(samples) / sum(end_to_end_ms),
+        stages_ms={stage: Spread.of([sample.stage_ms.get(stage, 0) for sample in samples]) for stage in stages},
+        end_to_end_ms=Spread.of([sample.end_to_end_ms for sample in samples]),
+        frames_per_s=1000 * len(samples) / sum(steps_ms),
         lost_frames=sum(sample.lost for sample in samples),
         dropped_frames=0,
         peak_memory_mb={"process": memory_bytes / MEGABYTE} | _peak_gpu_memory_mb(),
+        frame_ms=Spread.of(steps_ms),
+        floors_ms=floors_ms(workload, stages),
     )
 
 
 def _sampled(pipeline: Pipeline | StereoPipeline, frames: Iterable[Eyes]) -> list[Sample]:
-    process, samples = psutil.Process(), []
-    for eyes in frames:
-        start_s = time.perf_counter()
-        outcome = pipeline.process(*eyes)
-        end_to_end_ms = 1000 * (time.perf_counter() - start_s)
+    outcomes: Iterator[Result | StereoResult]
+    if isinstance(pipeline, Pipeline):
+        outcomes = map(pipeline.process, pipeline.read_ahead(frame for (frame,) in frames))
+    else:
+        outcomes = starmap(pipeline.process, pipeline.read_ahead((left, right) for left, right in frames))
+    process, samples, start_s = psutil.Process(), [], time.perf_counter()
+    for index, outcome in enumerate(outcomes):
         results = [outcome] if isinstance(outcome, Result) else [eye for eye in (outcome.left, outcome.right) if eye]
-        stage_ms = {stage: sum(result.stage_ms[stage] for result in results) for stage in results[0].stage_ms}
+        stage_ms = {stage: sum(result.stage_ms.get(stage, 0) for result in results) for stage in results[0].stage_ms}
+        if isinstance(pipeline, StereoPipeline) and isinstance(outcome, StereoResult):
+            with timed(stage_ms, "3D outputs"):
+                _take_3d(pipeline, outcome, index)
         lost = any(result.status is Status.LOST for result in results)
-        samples.append(Sample(stage_ms, end_to_end_ms, lost, process.memory_info().rss))
+        memory_bytes, now_s = process.memory_info().rss, time.perf_counter()
+        samples.append(Sample(stage_ms, 1000 * (now_s - start_s), lost, memory_bytes))
+        start_s = now_s
     return samples
+
+
+def _take_3d(pipeline: StereoPipeline, result: StereoResult, index: int) -> None:
+    """Makes what a robot would take: the depth image, fixed targets, and twice a second the whole surface."""
+    _ = result.located.targets_fixed, result.surface and result.surface.depth.image()
+    if index % round(FRAME_RATE_HZ / 2) == 0:
+        pipeline.surface_points()
 
 
 def _peak_gpu_memory_mb() -> dict[str, float]:

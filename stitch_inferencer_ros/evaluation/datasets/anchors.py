@@ -14,6 +14,7 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation
 from stitch_inferencer_ros.evaluation.scorers import StereoBoxScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Trial, with_last_marked
+from stitch_inferencer_ros.io.points import GivenTarget
 from stitch_inferencer_ros.stereo.rig import Rig
 
 
@@ -83,7 +84,7 @@ class Keypoint:
             count=len(self.truth) - start,
             make_scorers=lambda: [StereoBoxScorer(boxes, self.rectifier.disparity_to_depth, self.name)],
             files=self.files,
-            targets=tuple([box] for box in boxes),
+            targets=tuple([GivenTarget(box)] for box in boxes),
             masks_given=self.masks_given,
         )
 

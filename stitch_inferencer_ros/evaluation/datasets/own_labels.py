@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -19,6 +19,7 @@ from stitch_inferencer_ros.io.frame_files import FrameFiles, saved_folder
 from stitch_inferencer_ros.io.image_folder import ImageFolder
 from stitch_inferencer_ros.io.images import read_labels
 from stitch_inferencer_ros.io.naming import naming
+from stitch_inferencer_ros.io.points import GivenTarget
 from stitch_inferencer_ros.io.sources import Source
 
 _WHITE: Final = 255
@@ -64,14 +65,18 @@ class LabelFolder:
         self.class_files = {path.stem: path for path in self.files if path.suffix.lower() == ".png"}
         self.point_files = {path.stem: path for path in self.files if path.suffix.lower() == ".json"}
 
-    def items(self, classes: ClassImages | None, points: Mapping[str, Points]) -> Iterator[DatasetItem]:
+    def items(
+        self, classes: ClassImages | None, points: Mapping[str, Points], targets: Sequence[GivenTarget]
+    ) -> Iterator[DatasetItem]:
+        starts = np.array([[target.frame] for target in targets])
         unmet = {file.stem: file for file in self.files}
         labelled_count = len(unmet)
         for index, frame in enumerate(self._source):
             stem = self._naming.stem_of(frame.name, index) or ""
             unmet.pop(stem, None)
             labels = classes.read(stem, frame.image) if classes else None
-            true_points = points.get(stem) if index else None  # the first frame's are given, not tracked
+            # In the frame where a target starts, it is given and not tracked.
+            true_points = np.where(index > starts, points[stem], np.nan) if stem in points and index else None
             yield DatasetItem((frame,), labels, true_points)
         if unmet:
             first = next(iter(unmet.values()))

@@ -10,6 +10,7 @@ import numpy as np
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.config.loading import changed
 from stitch_inferencer_ros.core.arrays import Points, Size
+from stitch_inferencer_ros.core.camera import Camera
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.evaluation.datasets.anchors import Keypoint, Rectifier
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
@@ -17,6 +18,7 @@ from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.metrics.surgt import Annotation, surgt_scores
 from stitch_inferencer_ros.evaluation.scorers import LabelScorer, PointScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial
+from stitch_inferencer_ros.io.points import GivenTarget
 from stitch_inferencer_ros.phantom import (
     CLASS_NAMES,
     FRAME_RATE_HZ,
@@ -28,7 +30,7 @@ from stitch_inferencer_ros.phantom import (
     write_segmenter,
 )
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter
-from stitch_inferencer_ros.stereo.rig import Camera, Rig
+from stitch_inferencer_ros.stereo.rig import Rig
 
 _SIZE: Final = (480, 360)
 _SCENES: Final = 5
@@ -73,7 +75,7 @@ def stereo_keypoint(phantom: StereoPhantom, count: int, name: str) -> Keypoint:
 
 def _mono_trial(size: Size, seed: int, count: int, scorer: LabelScorer) -> Trial:
     start = np.array([(x, y) for y in (0.3, 0.5, 0.7) for x in (0.3, 0.43, 0.57, 0.7)]) * size
-    targets = [Box(*point) for point in start.tolist()]
+    targets = [GivenTarget(Box(*point)) for point in start.tolist()]
 
     def in_view(points: Points) -> Points:
         return np.where(((points >= 0) & (points < size)).all(axis=1, keepdims=True), points, np.nan)

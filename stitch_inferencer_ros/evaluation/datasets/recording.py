@@ -9,6 +9,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.evaluation.datasets.labelling import load_segmenter, tool_class_indices
 from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
 from stitch_inferencer_ros.evaluation.datasets.own_labels import ClassImages, LabelFolder, read_true_points
+from stitch_inferencer_ros.evaluation.datasets.unlabelled import with_drawn_tools
 from stitch_inferencer_ros.evaluation.metrics.dice import dice_scores
 from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.scorers import LabelScorer, PointScorer
@@ -35,13 +36,13 @@ def open_recording(path: Path, config: Config, options: DataOptions) -> Study:
     )
     if options.labels:
         return _labelled(trial, LabelFolder(options.labels, source), config, options.tool_classes)
-    return Study(name, [trial], scores=())
+    return with_drawn_tools(trial, config, source.frame_rate_hz, options.tool_classes)
 
 
 def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: Sequence[str]) -> Study:
     (targets,) = trial.targets
     if folder.point_files and not targets:
-        raise InputError(f"{folder.path}: it has labelled points; give their places in the first frame with --points")
+        raise InputError(f"{folder.path}: it has labelled points; say where they start with --points")
     points = {stem: read_true_points(file, len(targets)) for stem, file in folder.point_files.items()}
     scores, notes = list(POINT_SCORES) if points else [], []
 
@@ -61,7 +62,9 @@ def _labelled(trial: Trial, folder: LabelFolder, config: Config, tool_classes: S
         return [scorer for scorer in (label_scorer, PointScorer(targets) if points else None) if scorer]
 
     files = [*trial.files, *folder.files]
-    labelled = replace(trial, items=lambda: folder.items(classes, points), make_scorers=make_scorers, files=files)
+    labelled = replace(
+        trial, items=lambda: folder.items(classes, points, targets), make_scorers=make_scorers, files=files
+    )
     return Study(trial.name, [labelled], scores, notes=notes, segments=label_scorer is not None)
 
 

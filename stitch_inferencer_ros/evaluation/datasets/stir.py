@@ -16,6 +16,7 @@ from stitch_inferencer_ros.evaluation.metrics.points import POINT_SCORES
 from stitch_inferencer_ros.evaluation.scorers import PointScorer
 from stitch_inferencer_ros.evaluation.study import DatasetItem, Study, Trial, with_last_marked
 from stitch_inferencer_ros.io.images import read_mask
+from stitch_inferencer_ros.io.points import GivenTarget
 from stitch_inferencer_ros.io.video import VideoFile
 
 CLIP_PATTERN: Final = "*/left*/seq*/"
@@ -42,7 +43,7 @@ def _trial(root: Path, clip: Path) -> Trial | None:
     if len(videos) != 1:
         raise InputError(f"{clip / 'frames'}: expected one .mp4 video, and found {len(videos)}")
     start_file, end_file = (clip / "segmentation" / f"icg{end}seg.png" for end in ("start", "end"))
-    start, end = [Box(*point) for point in read_centres(start_file).tolist()], read_centres(end_file)
+    start, end = [GivenTarget(Box(*point)) for point in read_centres(start_file).tolist()], read_centres(end_file)
     if not start or not len(end):
         return None
     video = VideoFile(videos[0])

@@ -51,11 +51,15 @@ def dice_scores(class_names: Sequence[str]) -> list[Score]:
         Score("dice", "Dice", macro_dice, role="headline"),
         Score("hidden_dice", "Dice under tools", partial(macro_dice, row="hidden_dice"), role="headline"),
         Score("peri_dice", "Peri-Dice", partial(macro_dice, row="peri_dice")),
-        *(
-            Score(f"dice_class_{index}", name, partial(_class_dice, index=index), role="class")
-            for index, name in enumerate(class_names)
-            if index != BACKGROUND
-        ),
+        *class_scores(class_names),
+    ]
+
+
+def class_scores(class_names: Sequence[str]) -> list[Score]:
+    return [
+        Score(f"dice_class_{index}", name, partial(_class_dice, index=index), role="class")
+        for index, name in enumerate(class_names)
+        if index != BACKGROUND
     ]
 
 

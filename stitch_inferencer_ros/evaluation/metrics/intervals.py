@@ -1,14 +1,16 @@
-"""Confidence intervals for the difference between two arms."""
+"""Confidence intervals for two arms' scores, and for their difference."""
 
 import math
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Callable, Sequence
+from typing import Final, TypeAlias
 
 import numpy as np
 
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
 
 CONFIDENCE: Final = 0.95
+
+Interval: TypeAlias = tuple[float, float]
 
 
 class Jackknife:
@@ -25,21 +27,31 @@ class Jackknife:
             (self.raw - unit_raw, self.stitched - unit_stitched) for unit_raw, unit_stitched in self._units
         ]
 
-    def interval(self, score: Score) -> tuple[float, float] | None:
+    def interval(self, score: Score) -> Interval | None:
         """The interval of stitched minus raw. None unless at least two units have data for the score."""
-        difference = score.of(self.stitched) - score.of(self.raw)
+        return self._interval(score, lambda raw, stitched: score.of(stitched) - score.of(raw), -score.most)
+
+    def arm_intervals(self, score: Score) -> tuple[Interval | None, Interval | None]:
+        """Of the raw score, and of the stitched one."""
+        return (
+            self._interval(score, lambda raw, _: score.of(raw), 0.0),
+            self._interval(score, lambda _, stitched: score.of(stitched), 0.0),
+        )
+
+    def _interval(self, score: Score, figure: Callable[[Tally, Tally], float], least: float) -> Interval | None:
+        whole = figure(self.raw, self.stitched)
         without_each, informative = [], 0
-        for unit, (rest_raw, rest_stitched) in zip(self._units, self._leave_one_out, strict=True):
-            without = score.of(rest_stitched) - score.of(rest_raw)
+        for unit, rest in zip(self._units, self._leave_one_out, strict=True):
+            without = figure(*rest)
             scored_alone = any(math.isfinite(score.of(tally)) for tally in unit)
             informative += scored_alone
-            if scored_alone or without != difference:  # a unit without a class may still have false positives
+            if scored_alone or without != whole:  # a unit without a class may still have false positives
                 without_each.append(without)
         if informative < 2 or not np.isfinite(without_each).all():
             return None
         standard_error = math.sqrt((len(without_each) - 1) * np.var(without_each))
         half_width = student_t(informative - 1) * standard_error
-        return difference - half_width, difference + half_width
+        return max(whole - half_width, least), min(whole + half_width, score.most)
 
 
 def student_t(degrees_of_freedom: int) -> float:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from stitch_inferencer_ros.core.arrays import Array
 
-Unit: TypeAlias = Literal["share", "px", "mm"]
+Unit: TypeAlias = Literal["share", "px", "mm", "levels"]
 Role: TypeAlias = Literal["headline", "detail", "class", "fold"]  # the verdict rests on the headlines
 
 
@@ -62,3 +62,7 @@ class Score:
     @property
     def higher_is_better(self) -> bool:
         return self.unit == "share"  # the others are errors
+
+    @property
+    def most(self) -> float:
+        return 1.0 if self.unit == "share" else math.inf

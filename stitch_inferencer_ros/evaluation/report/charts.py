@@ -9,7 +9,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array
 from stitch_inferencer_ros.core.views import Status
 from stitch_inferencer_ros.evaluation.comparison import NEGLIGIBLE, Comparison
-from stitch_inferencer_ros.evaluation.health import STATUSES
+from stitch_inferencer_ros.evaluation.health import STATUSES, masked_share
 
 _COLUMNS: Final = 500
 # From least to most severe. A column shows its worst frame, so that one bad frame in an hour stays visible.
@@ -33,6 +33,8 @@ class Timeline(NamedTuple):
     spans: list[Span]
     latency_points: str
     top_ms: float
+    masked_points: str
+    top_share: float
     frames: int
 
 
@@ -54,9 +56,17 @@ def timeline_of(frame_stats: Array) -> Timeline:
 
     slowest_ms = np.array([column["latency_ms"].max() for column in columns])
     top_ms = 10 * float(np.ceil(0.12 * np.percentile(slowest_ms, 98)))  # a slow first frame would flatten the rest
-    heights = 100 * np.minimum(slowest_ms / top_ms, 1)
-    points = " ".join(f"{(index + 0.5) * column_width:.2f},{100 - height:.1f}" for index, height in enumerate(heights))
-    return Timeline(spans, points, top_ms, len(frame_stats))
+    masked = np.array([masked_share(column["hidden_area"], column["live_area"]).max() for column in columns])
+    top_share = min(1.0, 0.1 * (1 + int(10 * masked.max())))
+    return Timeline(spans, _curve(slowest_ms / top_ms), top_ms, _curve(masked / top_share), top_share, len(frame_stats))
+
+
+def _curve(heights: Array) -> str:
+    """The points of a polyline, for heights from 0 to 1."""
+    width = 100 / len(heights)
+    return " ".join(
+        f"{(index + 0.5) * width:.2f},{100 - 100 * min(height, 1):.1f}" for index, height in enumerate(heights)
+    )
 
 
 def whisker_of(row: Comparison, table: Sequence[Comparison]) -> Whisker | None:

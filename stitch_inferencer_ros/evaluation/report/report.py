@@ -10,7 +10,7 @@ from stitch_inferencer_ros.evaluation.comparison import Comparison, Verdict, com
 from stitch_inferencer_ros.evaluation.gallery import Gallery
 from stitch_inferencer_ros.evaluation.health import Health, health_of
 from stitch_inferencer_ros.evaluation.runner import LEAD_IN_FRAMES
-from stitch_inferencer_ros.evaluation.study import OWN, Arm, Study
+from stitch_inferencer_ros.evaluation.study import OWN, RAW, Arm, Study
 from stitch_inferencer_ros.evaluation.trial_results import TrialResults, Units, units_of
 
 _SHORT_BLOCK_FRAMES: Final = 60
@@ -20,7 +20,6 @@ _ANSWERS: Final = {
     Verdict.MIXED: "In part: stitching helps some scores and hurts others.",
     Verdict.SAME: "No, stitching makes no real difference.",
     Verdict.UNCLEAR: "This data cannot tell.",
-    Verdict.UNLABELLED: "Without labels, only the stitching itself was measured.",
 }
 
 
@@ -43,8 +42,8 @@ class Report:
 
     @cached_property
     def health(self) -> dict[str, Health]:
-        """The statistics of each stitched arm, by its name."""
-        stitched = [(index, arm) for index, arm in enumerate(self.arms) if arm.config.stitch]
+        """The statistics of each stitched arm, by its name. Untouched frames go through the configured one alone."""
+        stitched = enumerate(self.arms[: 1 if self.study.draws_tools else RAW])
         return {arm.name: health_of([trial.frame_stats[index] for trial in self.trials]) for index, arm in stitched}
 
     @property
@@ -57,7 +56,9 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        return overall_verdict(self.rows("headline"))
+        return overall_verdict(
+            [row for row in self.rows("headline") if row.score in (self.study.deciding or self.study.scores)]
+        )
 
     @property
     def answer(self) -> str:
@@ -73,12 +74,23 @@ class Report:
     @property
     def notes(self) -> list[str]:
         notes = list(self.study.notes)
-        if self.comparisons and not self.interval_basis:
+        if self.study.deciding:
+            notes.append(f"The answer rests on: {', '.join(score.title for score in self.study.deciding)}.")
+        scored = [row.score for row in self.comparisons]
+        notes += [
+            f"{score.title} has no figure: the drawn tools hid nothing that it scores."
+            for score in self.study.deciding
+            if score not in scored
+        ]
+        if self.study.draws_tools and not self.interval_basis:
+            pass_frames = self.study.trials[0].pass_frames
+            notes.append(f"An interval needs two passes of the tools over tissue, of {pass_frames} frames each.")
+        elif not self.interval_basis:
             notes.append("An interval needs two sequences, or labels that are spread over more time.")
         elif 0 < self.units.block_frames < _SHORT_BLOCK_FRAMES:
             notes.append("Blocks this short resemble their neighbours, so the intervals may be too narrow.")
         if self.study.segments:
-            notes.append("Latency leaves out the segmenter, which ran on the labelled frames alone.")
+            notes.append("Latency leaves out the segmenter, which ran on the scored frames alone.")
         notes += [
             f"{results.trial.name} resumed at frame {index}, on a map made from the {LEAD_IN_FRAMES} frames before."
             for results in self.trials

@@ -27,6 +27,10 @@ _COLUMNS: Final = (
     "low",
     "high",
     "verdict",
+    "raw_low",
+    "raw_high",
+    "stitched_low",
+    "stitched_high",
 )
 _FORMULA_STARTS: Final = ("=", "+", "-", "@")
 
@@ -43,6 +47,10 @@ def as_json(report: Report) -> str:
         "scores": [_fields(row) for row in report.comparisons],
         "parts": {name: [_figures(row) for row in rows] for name, rows in _by_part(report).items()},
         "stitching": {arm: asdict(health) for arm, health in report.health.items()},
+        "most_masked": [
+            {"part": shown.trial, "frame": shown.frame_name, "share": shown.gain}
+            for shown in report.gallery.most_masked()
+        ],
         "notes": report.notes,
         "folds": report.study.folds,
         "backends": report.trials[0].backends,
@@ -72,8 +80,10 @@ def stir_predictions(report: Report, arm: int) -> str:
 
 
 def _fields(row: Comparison) -> dict[str, object]:
-    low, high = row.interval or (None, None)
-    return {**_figures(row), "low": low, "high": high, "verdict": row.verdict}
+    fields = _figures(row) | {"verdict": row.verdict}
+    for prefix, interval in (("", row.interval), ("raw_", row.raw_interval), ("stitched_", row.stitched_interval)):
+        fields[f"{prefix}low"], fields[f"{prefix}high"] = interval or (None, None)
+    return fields
 
 
 def _figures(row: Comparison) -> dict[str, object]:

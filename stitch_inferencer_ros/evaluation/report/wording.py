@@ -4,6 +4,7 @@ from typing import Final
 
 from stitch_inferencer_ros.evaluation.comparison import Comparison, Verdict
 from stitch_inferencer_ros.evaluation.health import Health
+from stitch_inferencer_ros.evaluation.metrics.intervals import Interval
 
 MISSING: Final = "n/a"
 VERDICT_WORDS: Final = {
@@ -20,9 +21,15 @@ def figure(value: float | None, unit: str, *, signed: bool = False) -> str:
 
 
 def interval_text(row: Comparison) -> str:
-    if row.interval is None:
-        return MISSING
-    return " to ".join(figure(end, row.score.unit, signed=True) for end in row.interval)
+    return _range(row.interval, row.score.unit, signed=True) if row.interval else MISSING
+
+
+def arm_texts(row: Comparison) -> list[str]:
+    """The raw score and the stitched one, each with its interval."""
+    unit, arms = row.score.unit, (("raw", row.raw, row.raw_interval), ("stitched", row.stitched, row.stitched_interval))
+    return [
+        f"{name} {figure(value, unit)}" + (f" ({_range(ends, unit)})" if ends else "") for name, value, ends in arms
+    ]
 
 
 def health_lines(health: Health) -> dict[str, str]:
@@ -33,10 +40,16 @@ def health_lines(health: Health) -> dict[str, str]:
         "Residual, median": figure(health.median_residual_px, "px"),
         "Residual, p95": figure(health.p95_residual_px, "px"),
         "Field-of-view gain": _formatted(health.field_of_view_gain, "{:.2f}x"),
+        "View masked": f"{health.share_masked:.1%}",
         "Hidden pixels filled": _formatted(health.share_hidden_filled, "{:.1%}"),
         "Latency, median": f"{health.median_latency_ms:.1f} ms",
         "Latency, p95": f"{health.p95_latency_ms:.1f} ms",
     }
+
+
+def _range(interval: Interval, unit: str, *, signed: bool = False) -> str:
+    low, high = (figure(end, unit, signed=signed) for end in interval)
+    return f"{low.removesuffix(f' {unit}')} to {high}"
 
 
 def _formatted(value: float | None, template: str) -> str:

@@ -91,14 +91,24 @@ def test_point_error(frames, labels, points, tmp_path):
     assert rows["delta_avg"].stitched == 0.6
 
 
-def test_without_labels_it_measures_the_stitching(tmp_path):
+def test_a_point_is_scored_only_after_the_frame_that_it_is_given_in(frames, labels, points, tmp_path):
+    points.write_text(json.dumps([POINTS[0], {"frame": 3, "point": PHANTOM.track(POINTS, 3)[1].tolist()}]))
+    for index in (2, 3, 5):
+        (labels / f"item {index}.json").write_text(json.dumps(PHANTOM.track(POINTS, index).tolist()))
+    report = evaluation_of(frames, tmp_path / "out", labels=labels, points=points).run()
+    assert [arms[0]["point_error_px"][1] for arms in report.trials[0].tallies.values()] == [1, 1, 2]
+    assert rows_by_key(report)["point_error_px"].stitched < 0.5
+
+
+def test_a_recording_too_short_for_drawn_tools_still_has_its_stitching_measured(tmp_path):
     shown = [Phantom(SIZE, path=still).frame(index) for index in (0, 1, 40, 41)]
     black = np.zeros_like(shown[0].image)
     frames = write_folder(tmp_path / "frames", [frame.image for frame in shown] + [black])
     masks = write_folder(tmp_path / "masks", [frame.tool_mask for frame in shown] + [black])
     report = evaluation_of(frames, tmp_path / "out", masks=masks).run()
     health = report.health["frame"]
-    assert report.verdict is Verdict.UNLABELLED
+    assert report.verdict is Verdict.UNCLEAR
+    assert any("needs two passes" in note for note in report.notes)
     assert (health.frames, health.restarts, health.share_lost) == (5, 0, 0.2)
     assert health.share_hidden_filled > 0.85
     hidden_px, field_px = (sum(np.count_nonzero(getattr(f, name)) for f in shown) for name in ("tool_mask", "field"))

@@ -4,7 +4,7 @@ import pytest
 from stitch_inferencer_ros.evaluation.metrics.intervals import Jackknife, student_t
 from stitch_inferencer_ros.evaluation.metrics.tally import Score, Tally
 
-MEAN = Score.mean_of("value", "Value")
+MEAN = Score.mean_of("value", "Value", "px")
 
 
 def units(values):
@@ -20,6 +20,13 @@ def test_for_a_plain_mean_it_is_the_paired_t_interval():
     reach = 4.303 / np.sqrt(3)  # the differences are 1, 2 and 3
     interval = Jackknife(units([10, 50, None, 90]), units([11, 52, None, 93])).interval(MEAN)
     assert interval == pytest.approx((2 - reach, 2 + reach), abs=1e-3)
+
+
+def test_each_arm_has_an_interval_and_that_of_a_share_stays_possible():
+    paired, share = Jackknife(units([0.4, 0.5, 0.6]), units([0.1, 0.9, 1.0])), Score.mean_of("value", "Value")
+    raw, stitched = paired.arm_intervals(share)
+    assert raw == pytest.approx((0.5 - 0.4303 / np.sqrt(3), 0.5 + 0.4303 / np.sqrt(3)), abs=1e-3)
+    assert (stitched, paired.interval(share)[1]) == ((0, 1), 1)
 
 
 def test_one_unit_gives_no_interval():
