@@ -12,11 +12,13 @@ from stitch_inferencer_ros.cli.evaluate import evaluate
 from stitch_inferencer_ros.cli.launch import launch
 from stitch_inferencer_ros.cli.run import run
 from stitch_inferencer_ros.cli.train import app as train
+from stitch_inferencer_ros.cli.view import view
 from stitch_inferencer_ros.cli.weights import weights
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(demo)
 app.command()(run)
+app.command()(view)
 app.command()(launch)
 app.command()(evaluate)
 app.command()(bench)

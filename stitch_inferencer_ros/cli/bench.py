@@ -82,10 +82,12 @@ def bench(
 
 
 def _measure(config: Config, workload: "Workload", mode: str, rate_hz: float) -> "Figures":
+    from stitch_inferencer_ros.core.allocation import keep_freed_memory
     from stitch_inferencer_ros.phantom import StereoPhantom
     from stitch_inferencer_ros.runtime.threads import limit_threads
 
     limit_threads(config.runtime)
+    keep_freed_memory()
     with TemporaryDirectory() as folder:
         if workload.stereo:
             calibration = StereoPhantom(workload.size).write_calibration(Path(folder, "calibration.yaml"))
@@ -112,10 +114,17 @@ def _parse_size(text: str) -> Size:
 
 
 def _print_figures(figures: "Figures") -> None:
-    table = Table("ms", *(Column(name, justify="right") for name in ("p50", "p95", "p99")), box=box.SIMPLE_HEAD)
-    totals = {"end to end": figures.end_to_end_ms, "warm-up, end to end": figures.warm_up.end_to_end_ms}
+    columns = ("p50", "p95", "p99", "floor")[: 4 if figures.floors_ms else 3]
+    table = Table("ms", *(Column(name, justify="right") for name in columns), box=box.SIMPLE_HEAD)
+    totals = {
+        "end to end": figures.end_to_end_ms,
+        "a frame, with stages side by side": figures.frame_ms,
+        "warm-up, end to end": figures.warm_up.end_to_end_ms,
+    }
     for name, spread in (figures.stages_ms | totals).items():
-        table.add_row(name, *(f"{value:.1f}" for value in astuple(spread)))
+        if spread:
+            floor = [f"{figures.floors_ms[name]:.2f}"] if name in figures.floors_ms else []
+            table.add_row(name, *(f"{value:.1f}" for value in astuple(spread)), *floor)
     Console().print(table)
     print(f"Rate: {figures.frames_per_s:.1f} frames/s; {figures.lost_frames} lost, {figures.dropped_frames} dropped")
     print(f"Start-up: {figures.warm_up.start_up_s:.1f} s to the first result")

@@ -39,9 +39,7 @@ def evaluate(
     tool_classes: Annotated[
         str, Option(metavar="CLASS,CLASS", help="The labels' tool classes, by name or index. They are not scored.")
     ] = "",
-    points: Annotated[
-        Path | None, Option(metavar="FILE", help="Targets in the first frame, as `run` takes them.")
-    ] = None,
+    points: Annotated[Path | None, Option(metavar="FILE", help="Targets, as `run` takes them.")] = None,
     masks: MasksOption = None,
     topic: TopicOption = None,
     start: Annotated[float | None, Option(metavar="SECONDS", help="Skip this much of a recording.")] = None,
@@ -62,7 +60,7 @@ def evaluate(
     device: DeviceOption = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Run a segmenter or tracker with and without stitching, and report the difference."""
+    """Run a segmenter or tracker with and without stitching, and report the difference. It needs no labels."""
     from stitch_inferencer_ros.evaluation.datasets.layouts import open_study
     from stitch_inferencer_ros.evaluation.datasets.options import DataOptions
     from stitch_inferencer_ros.evaluation.evaluation import Evaluation
@@ -89,13 +87,13 @@ def evaluate(
 
 
 def _print_summary(report: "Report") -> None:
-    from stitch_inferencer_ros.evaluation.report.wording import VERDICT_WORDS, figure, health_lines, interval_text
+    from stitch_inferencer_ros.evaluation.report.wording import VERDICT_WORDS, arm_texts, figure, interval_text
 
     print(f"\n{report.answer}")
     for row in report.rows("headline"):
-        raw, stitched = (figure(value, row.score.unit) for value in (row.raw, row.stitched))
-        verdict = f"{VERDICT_WORDS[row.verdict]} (95% interval of the difference: {interval_text(row)})"
-        print(f"  {row.score.title}: {raw} raw, {stitched} stitched: {verdict}")
-    if not report.comparisons:
-        for name, text in health_lines(report.own_health).items():
-            print(f"  {name}: {text}")
+        difference = f"{figure(row.difference, row.score.unit, signed=True)} (95% interval: {interval_text(row)})"
+        print(f"  {row.score.title}: {VERDICT_WORDS[row.verdict]}, {difference}\n    {', '.join(arm_texts(row))}")
+    health = report.own_health
+    print(f"  View masked: {health.share_masked:.1%} on average, {health.max_share_masked:.1%} at most")
+    for note in report.notes:
+        print(note)

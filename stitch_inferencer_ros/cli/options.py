@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,6 +30,20 @@ MasksOption = Annotated[
     Option("--masks", metavar="DIR", help="Tool masks in place of the networks: PNGs with their frames' stems."),
 ]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace the results that are in the output folder.")]
+
+
+def with_options_of(source: Callable[..., object], but: Collection[str] = ()) -> Callable[[Any], Any]:
+    """Gives a command the parameters of `source`, in place of its `**options`."""
+
+    def decorate(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        taken = [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(source).parameters.values()]
+        parameters = [*own, *(parameter for parameter in taken if parameter.name not in but)]
+        command.__signature__ = inspect.Signature(parameters)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
 
 
 def make_config(

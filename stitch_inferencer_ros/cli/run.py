@@ -1,7 +1,7 @@
 """The `run` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -16,12 +16,16 @@ from stitch_inferencer_ros.cli.options import (
     SetOption,
     TopicOption,
     make_config,
+    with_options_of,
 )
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.io.runs.layout import SAVE_KINDS
+from stitch_inferencer_ros.io.runs.layout import DEPTH, SAVE_KINDS, SURFACE
+
+if TYPE_CHECKING:
+    from stitch_inferencer_ros.cli.running.job import Job
 
 
-def run(
+def job_of(
     recording: Annotated[Path, Argument(metavar="INPUT", readable=False, help="A video, a folder of images or a bag.")],
     out: Annotated[Path, Option(metavar="DIR", help="The run folder to write.")],
     preset: PresetOption = None,
@@ -31,10 +35,14 @@ def run(
     masks: MasksOption = None,
     points: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Targets in the first frame: a JSON list of [x, y] or [x, y, width, height]."),
+        Option(metavar="FILE", help="Targets to track: a JSON list of [x, y] or [x, y, width, height]."),
+    ] = None,
+    regions: Annotated[
+        Path | None, Option(metavar="FILE", help="Regions to follow: a JSON list of polygons, each a list of [x, y].")
     ] = None,
     map_file: Annotated[
-        Path | None, Option("--map", metavar="FILE", help="Start from the map and targets that `--save map` wrote.")
+        Path | None,
+        Option("--map", metavar="FILE", help="Start from the map and targets that `--save map` wrote."),
     ] = None,
     model: ModelOption = None,
     no_stitch: Annotated[
@@ -54,15 +62,22 @@ def run(
     calibration: Annotated[
         str | None, Option(metavar="FILE", help="A SurgT or ROS stereo calibration, in place of a bag's camera_info.")
     ] = None,
+    poses: Annotated[
+        str | None,
+        Option(
+            metavar="FILE_OR_TOPIC", help="The left camera in the robot's base frame: a TUM file, or a bag's topic."
+        ),
+    ] = None,
     start: Annotated[float | None, Option(metavar="SECONDS", help="Skip this much of the recording.")] = None,
     end: Annotated[float | None, Option(metavar="SECONDS", help="Stop this long after the recording's start.")] = None,
     overwrite: OverwriteOption = False,
-) -> None:
-    """Stitch every frame of a recording, segment or track on the panorama, and write the results to a folder."""
+) -> "Job":
+    """What the options ask for. `view` takes them too."""
     flags = {
         "segmentation.model": model,
         "stitch": False if no_stitch else None,
         "stereo.calibration": calibration,
+        "poses.source": poses,
         "input.start_s": start,
         "input.end_s": end,
     }
@@ -72,13 +87,17 @@ def run(
     saves = _save_kinds(save or [])
     if "labels" in saves and not config.segmentation.model:
         raise InputError("--save labels needs a segmenter: add --model")
-    if calibration and not (right or stack):
-        raise InputError("--calibration needs a stereo recording: add --right or --stack")
+    stereo_only = {"--calibration": calibration, "--poses": poses} | {
+        f"--save {k}": k in saves for k in (DEPTH, SURFACE)
+    }
+    if not (right or stack) and (option := next(filter(stereo_only.get, stereo_only), None)):
+        raise InputError(f"{option} needs a stereo recording: add --right or --stack")
+    if SURFACE in saves and not config.stitch:
+        raise InputError("--save surface needs the memory: leave out --no-stitch")
 
     from stitch_inferencer_ros.cli.running.job import Job
-    from stitch_inferencer_ros.cli.running.loop import run_job
 
-    job = Job(
+    return Job(
         recording,
         out,
         config,
@@ -91,7 +110,17 @@ def run(
         overwrite,
         configs[-1],
         map_file,
+        regions,
     )
+
+
+@with_options_of(job_of)
+def run(**options: Any) -> None:
+    """Stitch every frame of a recording, segment or track on the panorama, and write the results to a folder."""
+    job = job_of(**options)
+
+    from stitch_inferencer_ros.cli.running.loop import run_job
+
     raise typer.Exit(run_job(job))
 
 

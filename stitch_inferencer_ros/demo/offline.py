@@ -18,7 +18,7 @@ class OfflinePlayer:
         self._left = self._both.left if self._both else Pipeline(config, masks_given=masks_given)
 
     def process(self, frames: Sequence[Frame]) -> FrameOutput:
-        results = self._both.process(*frames) if self._both else StereoResult(self._left.process(*frames), None)
+        results = self._both.process(*frames) if self._both else StereoResult(self._left.process(frames[0]))
         left = results.left
         assert left is not None
         assert left.labels is not None

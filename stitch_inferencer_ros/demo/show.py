@@ -9,6 +9,7 @@ import numpy as np
 
 from stitch_inferencer_ros.config import Config, load_config
 from stitch_inferencer_ros.core.arrays import size_of
+from stitch_inferencer_ros.demo.inputs import Inputs
 from stitch_inferencer_ros.demo.offline import OfflinePlayer
 from stitch_inferencer_ros.demo.player import Player
 from stitch_inferencer_ros.demo.scene import Scene
@@ -34,11 +35,14 @@ def open_player(scene: Scene, *, live: bool, masks_given: bool) -> Iterator[Play
             yield LivePlayer(client)
 
 
-def play(scene: Scene, player: Player, indices: Iterable[int], video_file: Path, *, masks_given: bool) -> None:
+def play(
+    scene: Scene, player: Player, indices: Iterable[int], video_file: Path, inputs: Inputs, *, masks_given: bool
+) -> None:
     """The video has the camera's picture on the left, and the overlay on the right."""
     with VideoWriter(video_file, FRAME_RATE_HZ) as video:
         for index in indices:
             eyes = scene.exposures(index)
+            inputs.add(index, eyes)
             output = player.process([eye.as_frame(with_mask=masks_given) for eye in eyes])
             if index == 0:
                 for box in scene.boxes():

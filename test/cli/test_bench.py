@@ -35,9 +35,15 @@ def test_offline_figures_come_as_a_table_and_as_json(tmp_path, eyes):
 
     report = json.loads((tmp_path / "figures.json").read_text())
     assert_measured(report)
-    assert list(report["stages_ms"]) == ["mask", "stitch", "segment", "track"]
+    assert list(report["stages_ms"]) == [
+        stage
+        for stage in ("mask", "depth", "stitch", "segment", "track", "locate", "3D outputs")
+        if eyes or stage not in ("depth", "locate", "3D outputs")
+    ]
     assert report["stages_ms"]["stitch"]["p50"] < report["end_to_end_ms"]["p50"]
     assert f"{report['end_to_end_ms']['p95']:.1f}" in ended.out
+    assert 0 < report["floors_ms"]["mask"] < report["floors_ms"]["stitch"]
+    assert f"{report['frame_ms']['p99']:.1f}" in ended.out
 
 
 def test_the_figures_are_those_of_the_frames_after_the_warm_up(tmp_path, monkeypatch):

@@ -1,12 +1,16 @@
+import json
 import re
+import shlex
 import subprocess
 import sys
+from urllib.request import urlopen
 
 import av
 import pytest
 
 from stitch_inferencer_ros.io.images import read_image
 from stitch_inferencer_ros.nodes.bringup.availability import why_no_ros
+from support.browser import viewer
 from support.command import COMMAND, command
 
 needs_ros = pytest.mark.skipif(bool(why_no_ros()), reason=why_no_ros())
@@ -59,6 +63,9 @@ def test_without_rclpy_or_torch_it_runs_offline_and_says_so(tmp_path):
     assert re.search("offline.*rclpy is not installed", said)
     assert figure(r"3D: median error (\S+) mm", said) < 1
     assert len(video_shapes(tmp_path)) == 4
+    with viewer(*shlex.split(said.splitlines()[-1].partition(" view ")[2])) as address:
+        state = json.load(urlopen(f"{address}api/state"))
+    assert (state["count"], state["stereo"], len(state["marks"])) == (4, True, 5)
 
 
 def test_earlier_results_are_replaced_only_when_asked(tmp_path):

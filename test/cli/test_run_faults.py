@@ -224,7 +224,7 @@ def test_a_file_that_cannot_be_written_fails_the_run_and_is_not_left_in_part(sav
     assert not (tmp_path / file).exists()
 
 
-@pytest.mark.parametrize(("size", "save"), [("400k", "tool_free,bag"), ("24k", "")])
+@pytest.mark.parametrize(("size", "save"), [("400k", "tool_free,bag"), ("32k", "")])
 def test_a_full_disk_leaves_whole_rows_and_says_what_happened(size, save, tmp_path):
     private_mounts = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private_mounts, "true"], capture_output=True).returncode:

@@ -1,12 +1,15 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
-from stitch_inferencer_ros.io.bags.reader import Bag
+from stitch_inferencer_ros.core.spatial import moved
+from stitch_inferencer_ros.io.bags.reader import Bag, deserialized
 from stitch_inferencer_ros.io.images import read_image, read_labels
 from stitch_inferencer_ros.phantom import StereoPhantom
+from stitch_inferencer_ros.poses.rigid import matrix_of, pose_of
 from support.command import assert_whole, command, description_of, rows_of, run
 from support.image_messages import compressed
 from support.recordings import image_entries, write_bag, write_folder
@@ -14,6 +17,7 @@ from support.stereo import camera_infos, in_rectified_image, rectified_image
 
 PHANTOM = StereoPhantom(size=(320, 240), tools=False)
 POINTS, COUNT = [[160, 120], [200, 100]], 4
+TOLERANCE_M = 0.003  # the right eye is 10 ms late, which costs 2 mm in a first pair and where stamps do not say so
 NO_NETWORK = ("--set", "mask.tools.model=none")
 
 
@@ -38,7 +42,7 @@ def stereo_bag(path, lefts, rights, infos=(), storage="mcap"):
 def assert_true_positions(rows):
     for row in rows:
         found_m = [target["position"] for target in row["targets"]]
-        np.testing.assert_allclose(found_m, PHANTOM.positions_m(POINTS, row["index"]), atol=0.002)
+        np.testing.assert_allclose(found_m, PHANTOM.positions_m(POINTS, row["index"]), atol=TOLERANCE_M)
 
 
 @pytest.mark.parametrize("form", ["horizontal", "vertical", "two folders"])
@@ -73,6 +77,11 @@ def test_a_bag_with_camera_info_and_a_dropped_frame(name, storage, eyes, options
     assert_true_positions(rows)
     counts = {channel.topic: count for channel, count in Bag(out / "bag").contents.counts.items()}
     assert [counts[f"/stitch/{topic}"] for topic in ("targets_3d", "left/targets", "right/targets")] == [4, 4, 3]
+    in_3d = {"targets_fixed": 4, "regions_3d": 4, "camera_pose": 3, "depth/image": 3, "surface/points": 1}
+    assert {topic: counts[f"/stitch/{topic}"] for topic in in_3d} == in_3d
+    *_, depth = map(deserialized, Bag(out / "bag").records("/stitch/depth/image"))
+    assert depth.encoding == "32FC1"
+    assert np.nanmedian(depth.data.view(np.float32)) == pytest.approx(0.075, abs=0.008)
 
 
 def test_a_side_by_side_topic_with_a_camera_info_for_each_eye(eyes, options, tmp_path):
@@ -108,6 +117,59 @@ def test_masks_come_per_eye_or_stacked_like_the_frames(eyes, tmp_path):
         np.testing.assert_array_equal(read_labels(out / "right" / "tool_masks" / "000000.png"), right)
 
 
+def test_depth_surface_and_targets_are_saved_in_the_robots_frame(eyes, options, tmp_path, caplog):
+    map_to_base = matrix_of((0.1, -0.2, 0.3, 0.5, 0.5, -0.5, 0.5))
+    lines = [
+        " ".join(map(str, (frame.stamp_ns / 1e9, *pose_of(map_to_base @ PHANTOM.camera_to_world(index)))))
+        for index, frame in enumerate(eyes[0][:-1])
+    ]
+    (tmp_path / "poses.tum").write_text("\n".join(lines))
+    (tmp_path / "regions.json").write_text(json.dumps([[*POINTS, [150, 80]]]))
+    options += ["--right", "/rig/right/image_raw", "--poses", tmp_path / "poses.tum", "--set", "poses.max_age_s=0.01"]
+    options += ["--regions", tmp_path / "regions.json", "--save", "depth,surface"]
+    bag = stereo_bag(tmp_path / "in", *eyes, camera_infos(PHANTOM))
+    out = run(bag, tmp_path / "out", *options)
+
+    *posed, late = rows_of(out, "targets_3d.jsonl")
+    in_base = moved(map_to_base, PHANTOM.positions_m(POINTS, 0))
+    for row in posed:
+        np.testing.assert_allclose([target["position_fixed"] for target in row["targets"]], in_base, atol=TOLERANCE_M)
+        np.testing.assert_allclose(row["regions"][0]["polygon_fixed"][:2], in_base, atol=TOLERANCE_M)
+    assert_true_positions([late])
+    assert (
+        late["camera_to_fixed"] is late["targets"][0]["position_fixed"] is late["regions"][0]["polygon_fixed"] is None
+    )
+    assert "no fixed positions" in caplog.text
+
+    depth = cv2.imread(str(out / "depth" / "000002.tiff"), cv2.IMREAD_UNCHANGED)
+    assert (depth.shape, depth.dtype, np.isnan(depth[0, 0])) == ((240, 320), np.float32, True)
+    assert depth[120, 160] == pytest.approx(PHANTOM.positions_m([[160, 120]], 2, start=2)[0, 2], abs=0.001)
+
+    header, body = (out / "surface.ply").read_bytes().split(b"end_header\n")
+    vertices = np.frombuffer(body, [("xyz", "<f4", 3), ("normal", "<f4", 3), ("rgb", "u1", 3), ("age_s", "<f4")])
+    assert f"element vertex {len(vertices)}\n".encode() in header
+    assert np.linalg.norm(vertices["xyz"] - in_base[0], axis=1).min() < 0.001
+    assert np.median(vertices["rgb"][:, 0]) > np.median(vertices["rgb"][:, 2])
+
+    run(bag, out, "--right", "/rig/right/image_raw", "--overwrite", *NO_NETWORK)
+    assert sorted(path.name for path in out.iterdir()) == ["left", "right", "targets_3d.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["--save", "depth"], "--save depth needs a stereo recording"),
+        (["--poses", "poses.tum"], "--poses needs a stereo recording"),
+        (["--stack", "horizontal", "--save", "surface"], "no calibration"),
+        (["--stack", "horizontal", "--poses", "missing.tum"], "missing.tum"),
+    ],
+)
+def test_3d_that_cannot_be_made_is_refused_before_anything_is_written(more, cause, eyes, tmp_path):
+    write_folder(tmp_path / "in", [np.hstack([eye[0].image for eye in eyes])])
+    status, _, err = command("run", tmp_path / "in", "--out", tmp_path / "out", *more)
+    assert (status, cause in err, (tmp_path / "out").exists()) == (2, True, False)
+
+
 def test_folders_of_unequal_length_are_refused(eyes, tmp_path):
     left, right = (write_folder(tmp_path / f"{count}", [eyes[0][0].image] * count) for count in (2, 1))
     status, _, err = command("run", left, "--right", right, "--out", tmp_path / "out")
@@ -140,4 +202,4 @@ def test_rectified_images_give_true_positions(topic, eyes, options, tmp_path):
     options += ["--set", "stereo.rectified=true"] if topic == "image" else []
     out = run(write_bag(tmp_path / "in", entries), tmp_path / "out", *options, "--right", f"/right/{topic}")
     (row,) = rows_of(out, "targets_3d.jsonl")
-    np.testing.assert_allclose([target["position"] for target in row["targets"]], truth_m, atol=0.002)
+    np.testing.assert_allclose([target["position"] for target in row["targets"]], truth_m, atol=TOLERANCE_M)

@@ -9,10 +9,11 @@ from pathlib import Path
 from stitch_inferencer_ros.cli.interrupts import Interrupts
 from stitch_inferencer_ros.cli.progress import closable, with_progress
 from stitch_inferencer_ros.cli.running.job import Job, Setup, set_up
+from stitch_inferencer_ros.cli.running.marks import Marks
 from stitch_inferencer_ros.cli.running.outputs import Outputs
-from stitch_inferencer_ros.core.allocation import is_out_of_memory
+from stitch_inferencer_ros.core.allocation import is_out_of_memory, keep_freed_memory
 from stitch_inferencer_ros.core.errors import InputError
-from stitch_inferencer_ros.io.frame_pairs import Pair
+from stitch_inferencer_ros.core.pairing import Pair
 from stitch_inferencer_ros.io.runs.layout import check_out_folder
 from stitch_inferencer_ros.runtime.threads import limit_threads
 
@@ -42,10 +43,12 @@ class Feed:
 
 def run_job(job: Job) -> int:
     """Returns the exit status."""
-    inputs = [job.recording, Path(job.right) if job.right else None, job.masks, job.points, job.map]
+    inputs = [job.recording, Path(job.right) if job.right else None, job.masks, job.points, job.regions, job.map]
     check_out_folder(job.out, job.overwrite, job.saves, filter(None, inputs))
     limit_threads(job.config.runtime)
-    setup = set_up(job)
+    keep_freed_memory()
+    marks = Marks(job.points, job.regions)
+    setup = set_up(job, marks)
     with Interrupts() as interrupts:
         feed = Feed(interrupts.until(setup.pairs))
         try:
@@ -54,6 +57,7 @@ def run_job(job: Job) -> int:
             if isinstance(error, InputError) or not is_out_of_memory(error):
                 raise
             raise InputError(f"{job.recording}: out of memory after {feed.count} frames were read") from None
+    marks.report_unreached(outputs.eyes[0].folder.summary.frames)
     if len(setup.eyes) > 1 and not feed.paired:
         logger.warning("no left and right stamps were within stereo.max_offset_s of each other, so there is no 3D")
     for eye in outputs.eyes:
@@ -69,8 +73,8 @@ def _write_run(job: Job, setup: Setup, feed: Feed, interrupts: Interrupts) -> Ou
         raise feed.error
     with Outputs(job, setup) as outputs:
         count = setup.eyes[0].source.count
-        for done, step in enumerate(with_progress(itertools.chain(first, steps), count, job.recording.name), 1):
-            outputs.add(step, is_newest=done == feed.count)
+        for step in with_progress(itertools.chain(first, steps), count, job.recording.name):
+            outputs.add(step)
         if feed.error:
             raise InputError(f"{feed.error}; {job.out} holds the {feed.count} frames before that")
         outputs.interrupted = bool(interrupts.received)

@@ -11,18 +11,21 @@ import numpy as np
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.cli.running.job import Eye, Job, Setup
 from stitch_inferencer_ros.core.allocation import retried
+from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.io.runs.folder import RunFolder
-from stitch_inferencer_ros.io.runs.layout import BAG, MAP, MAP_FILE, TARGETS_3D, clear_out_folder
-from stitch_inferencer_ros.io.runs.rows import RowFile, targets_3d_row
-from stitch_inferencer_ros.stereo.triangulation import lost
+from stitch_inferencer_ros.io.runs.layout import BAG, MAP, MAP_FILE, SURFACE, clear_out_folder
+from stitch_inferencer_ros.io.runs.spatial import SpatialFiles
+from stitch_inferencer_ros.poses.rigid import pose_of
+from stitch_inferencer_ros.runtime.background import BackgroundWorker
 from stitch_inferencer_ros.stereo_pipeline import StereoResult
 
 if TYPE_CHECKING:
     from stitch_inferencer_ros.io.bags.writer import BagWriter
 
 NAMESPACE = "/stitch"
+MAP_FRAME = "stitch/map"
 PANORAMA_PERIOD_S = 1.0
 _MAX_ERROR_LENGTH = 1000
 
@@ -38,21 +41,33 @@ class EyeOutputs:
         self._namespace = f"{NAMESPACE}/{eye.name}".rstrip("/")
         self._last: Result | None = None
         self._panorama_time_s = -math.inf
+        self._background = BackgroundWorker(threaded=True)
+        self._writing: Callable[[], Image] | None = None
         eye.pipeline.on_leaving_a_map(self.folder.write_epoch_panorama)
 
-    def add(self, result: Result, is_newest: bool, bag: "BagWriter | None") -> None:
-        """With a tracker that answers late, the panorama is that of a newer frame than the result's."""
-        pipeline = self._eye.pipeline
-        legend = pipeline.class_names, pipeline.class_colours
-        picture = retried(
-            overlay, result.frame.image, result.view, result.tool_free, result.labels, result.targets, *legend
-        )
-        self.folder.add(result, picture)
-        self._last = result
-        if bag:
+    def add(self, result: Result, bag: "BagWriter | None") -> None:
+        """It is drawn and written while the next frame is stitched."""
+        self.finish()
+        self._writing, self._last = self._background.start(partial(self._write, result)), result
+        if bag and (picture := self.finish()) is not None:
             bag.add(self._namespace, result, picture)
-            if is_newest and result.view.placement.time_s >= self._panorama_time_s + PANORAMA_PERIOD_S:
+            # With a tracker that answers late, the panorama is that of a newer frame than the result's.
+            placement = result.view.placement
+            is_due = placement.time_s >= self._panorama_time_s + PANORAMA_PERIOD_S
+            if is_due and placement.sequence == self._eye.pipeline.sequence:
                 self._record_panorama(bag, result)
+
+    def finish(self) -> Image | None:
+        """Wait for the latest result to be written. Returns its overlay, once."""
+        wait, self._writing = self._writing, None
+        return wait() if wait else None
+
+    def _write(self, result: Result) -> Image:
+        legend = self._eye.pipeline.class_names, self._eye.pipeline.class_colours
+        shown = result.frame.image, result.view, result.tool_free, result.labels, result.targets
+        picture = retried(overlay, *shown, *legend, result.regions)
+        self.folder.add(result, picture)
+        return picture
 
     def write_panorama(self, bag: "BagWriter | None") -> None:
         if self._last is None:
@@ -85,6 +100,7 @@ class EyeOutputs:
             "stack": job.stack,
             "masks": job.masks,
             "points": job.points,
+            "regions": job.regions,
             "map": job.map,
         }
         facts = {
@@ -108,7 +124,8 @@ class Outputs:
         self._job = job
         self._setup = setup
         self._bag: BagWriter | None = None
-        self._rows_3d: RowFile | None = None
+        self._spatial: SpatialFiles | None = None
+        self._last_located: tuple[Result, str] | None = None  # with the fixed frame's name
 
     def __enter__(self) -> Self:
         try:
@@ -121,18 +138,21 @@ class Outputs:
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self._close(error)
 
-    def add(self, step: StereoResult, is_newest: bool) -> None:
+    def add(self, step: StereoResult) -> None:
         if self._bag and (leading := step.left or step.right):
             self._bag.advance(leading.frame.stamp_ns, self._setup.eyes[0].source.frame_rate_hz)
         for eye, result in zip(self.eyes, (step.left, step.right), strict=False):
             if result:
-                eye.add(result, is_newest, self._bag)
-        if self._rows_3d and self._setup.calibrated and step.left:
+                eye.add(result, self._bag)
+        if self._spatial and self._setup.stereo and self._setup.stereo.rig and step.left:
             frame_id = (self._job.config.stereo.frame_id or step.left.frame.frame_id).lstrip("/")
-            targets = step.targets_3d or [lost(target) for target in step.left.targets]
-            self._rows_3d.write(targets_3d_row(step.left, step.right, frame_id, targets))
+            self._spatial.add(step.left, step.right, step.located, frame_id)
             if self._bag:
-                self._bag.add_targets_3d(NAMESPACE, step.left, frame_id, targets)
+                fixed_frame = step.robot_pose.frame_id if step.robot_pose else MAP_FRAME
+                self._bag.add_located(NAMESPACE, step.left, step.located, frame_id, fixed_frame)
+                if step.camera_to_fixed is not None:
+                    self._bag.add_pose(NAMESPACE, step.left, fixed_frame, pose_of(step.camera_to_fixed))
+                self._last_located = step.left, fixed_frame
 
     def _open(self) -> None:
         job = self._job
@@ -142,17 +162,32 @@ class Outputs:
             outputs.describe("running")
             outputs.folder.reserve_description()
         if len(self.eyes) > 1:
-            self._rows_3d = RowFile(job.out / TARGETS_3D)
+            self._spatial = SpatialFiles(job.out, job.saves)
         if BAG in job.saves:
             from stitch_inferencer_ros.io.bags import writer  # slow to load
 
             self._bag = writer.BagWriter(job.out / BAG)
 
+    def _write_surface(self) -> None:
+        if not (self._spatial and self._setup.stereo and self._job.saves & {SURFACE, BAG}):
+            return
+        cloud = self._setup.stereo.surface_points()
+        if cloud and self._bag and self._last_located:
+            self._bag.add_cloud(NAMESPACE, *self._last_located, cloud)
+        if SURFACE not in self._job.saves:
+            return
+        if cloud:
+            self._spatial.write_surface(cloud)
+        else:
+            logger.warning("the last map has no depth, or no place in the fixed frame, so there is no surface to save")
+
     def _close(self, error: BaseException | None) -> None:
         """The first error is the one to report: on a full disk, the others only follow from it."""
-        files = [*(eye.folder for eye in self.eyes), self._rows_3d, self._bag]
-        steps: list[Callable[[], None]] = [partial(eye.write_panorama, self._bag) for eye in self.eyes]
+        files = [*(eye.folder for eye in self.eyes), self._spatial, self._bag]
+        steps: list[Callable[[], object]] = [eye.finish for eye in self.eyes]
+        steps += [partial(eye.write_panorama, self._bag) for eye in self.eyes]
         steps += [eye.write_map for eye in self.eyes[:1]]  # the left eye drives stereo
+        steps.append(self._write_surface)
         closing_error = _attempt_all(steps + [file.close for file in files if file])
         cause = error or closing_error
         if isinstance(cause, Exception):
@@ -164,7 +199,7 @@ class Outputs:
             raise late_error
 
 
-def _attempt_all(steps: Iterable[Callable[[], None]]) -> BaseException | None:
+def _attempt_all(steps: Iterable[Callable[[], object]]) -> BaseException | None:
     """Returns the first error. Ctrl-C ends only the step that it hits."""
     errors = []
     for step in steps:

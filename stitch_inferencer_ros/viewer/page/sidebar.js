@@ -1,0 +1,85 @@
+// The list of targets and regions, the nodes' diagnostics, and the legend.
+
+import { $, ACCENT, QUIET, STATES, TOOLS, key, titleOf, words } from "./look.js";
+
+const LEVELS = { ok: STATES.visible, warning: STATES.occluded, error: STATES.lost, silent: QUIET };
+
+/** Keeps each entry's element, or a click that spans two frames would be lost. */
+function fill(list, template, entries, describe) {
+  const kept = new Map([...list.children].map((item) => [item.dataset.name, item]));
+  const items = entries.map((entry) => {
+    const item = kept.get(entry.name) ?? $(template).content.firstChild.cloneNode(true);
+    item.dataset.name = entry.name;
+    for (const [selector, text] of Object.entries(describe(entry, item))) {
+      if ($(selector, item).textContent !== text) $(selector, item).textContent = text;
+    }
+    return item;
+  });
+  if (items.length !== list.children.length || items.some((item, i) => item !== list.children[i]))
+    list.replaceChildren(...items);
+}
+
+const listed = (values, factor = 1) =>
+  values.map((value) => (factor * value).toFixed(1).replace("-0.0", "0.0")).join(", ");
+
+export function listMarks({ marks, selected }, stale) {
+  fill($("#marks"), "#mark", marks, (mark, item) => {
+    const { kind, points, spatial } = mark;
+    const state = stale ? "lost" : mark.state;
+    item.style.setProperty("--colour", STATES[state]);
+    // A tool beside a target can hide it from the right eye alone.
+    $(".place-3d", item).style.color = spatial && spatial.state !== "visible" ? STATES[spatial.state] : "";
+    item.ariaCurrent = mark.name === selected;
+    $("i", item).className = state;
+    $("button", item).ariaLabel = `Remove ${titleOf(mark).toLowerCase()}`;
+    const unseen = state !== "visible" && mark.unseen_s ? ` ${mark.unseen_s.toFixed(1)} s` : "";
+    const known = !stale && points;
+    return {
+      b: titleOf(mark),
+      ".state": stale ? "stale" : state === "given" ? `frame ${mark.index}` : words(state) + unseen,
+      ".place": !known ? "" : kind === "target" ? `${listed(points[0])} px` : `${points.length} corners`,
+      ".spread": !known
+        ? ""
+        : mark.sigma_px
+          ? `± ${mark.sigma_px.toFixed(1)}`
+          : mark.hidden_share >= 0
+            ? `${Math.round(100 * mark.hidden_share)}% hidden`
+            : "",
+      ".place-3d":
+        !known || !spatial
+          ? ""
+          : spatial.position
+            ? `${listed(spatial.position, 1000)} mm`
+            : spatial.polygon
+              ? "on the surface"
+              : "no place in 3D",
+      ".spread-3d":
+        known && spatial?.sigma_m ? `± ${listed([spatial.sigma_m], 1000)}${spatial.position ? "" : " mm"}` : "",
+    };
+  });
+}
+
+export function listNodes(nodes) {
+  fill($("#nodes"), "#node", nodes, ({ name, level, message, rate_hz, latency_ms }, item) => {
+    item.style.setProperty("--colour", LEVELS[level]);
+    return {
+      b: name,
+      span: rate_hz ? `${rate_hz.toFixed(0)} Hz · ${latency_ms.toFixed(0)} ms` : "",
+      p: level === "ok" ? "" : message,
+    };
+  });
+}
+
+export function showLegend({ age_colours }) {
+  const states = ["visible", "occluded", "out_of_view", "lost"].map((state) => key(words(state), STATES[state], state));
+  $("#states").replaceChildren(...states, key("tool mask", TOOLS, "outline"), key("scope's view", ACCENT, "outline"));
+  $("#ages i").style.background = `linear-gradient(90deg, ${age_colours.map(([, colour]) => colour)})`;
+  const ticks = age_colours.map(([age_s]) =>
+    Object.assign(document.createElement("span"), { textContent: `${age_s} s` }),
+  );
+  $("#ages div").replaceChildren(...ticks);
+}
+
+export function showClasses(classes) {
+  $("#classes").replaceChildren(...classes.map(({ name, colour }) => key(name, `rgb(${colour})`)));
+}
