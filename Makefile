@@ -1,4 +1,4 @@
-# Every target sets up .venv by itself. It needs Python 3.11 or newer, and g++ for the ROS messages.
+# Every target sets up .venv by itself. It needs Python 3.11 or newer, and g++ for the kernels and the ROS messages.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -12,7 +12,7 @@ ifdef ROS_DISTRO
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION ROS_DISTRO
 endif
 
-.PHONY: demo test lint format reference soak clean
+.PHONY: demo test lint format reference soak gpu-check clean
 
 demo: $(VENV)/.installed
 	$(BIN)/stitch-inferencer demo --out demo --overwrite
@@ -21,6 +21,8 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --numprocesses $(WORKERS) --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
 		--randomly-seed $(SEED) $(PYTEST_FLAGS)
+	@(command -v chromium || command -v chromium-browser || command -v google-chrome) >/dev/null || \
+		echo "There is no browser, so the tests of the viewer's page were skipped. Run: sudo apt install chromium"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
@@ -38,6 +40,13 @@ reference: $(VENV)/.installed
 
 soak: $(VENV)/.installed
 	$(BIN)/python scripts/soak.py $(SOAK_FLAGS)
+	$(BIN)/python scripts/soak.py --stereo $(SOAK_FLAGS)
+
+# Looks for the card first, since the install is large.
+gpu-check:
+	@nvidia-smi --list-gpus 2>/dev/null || { echo "gpu-check needs an NVIDIA card, and nvidia-smi finds none." >&2; exit 1; }
+	@$(MAKE) --silent $(VENV)/.installed-dev
+	$(BIN)/python scripts/gpu_check.py
 
 clean:
 	rm -rf $(VENV) build install log dist demo *.egg-info
@@ -46,9 +55,10 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # An editable install: edits to the Python code take effect at once, and only these files call for another build.
-$(VENV)/.installed: pyproject.toml requirements.txt setup.py CMakeLists.txt $(wildcard msg/* srv/* launch/*.py) | $(BIN)/python
+$(VENV)/.installed: pyproject.toml requirements.txt setup.py CMakeLists.txt $(wildcard msg/* srv/* launch/*.py) \
+		$(wildcard stitch_inferencer_ros/kernels/*.[ch]) | $(BIN)/python
 	@echo "Installing into $(VENV). Compiling the ROS messages takes a minute or two."
-	$(BIN)/pip install --quiet --editable ".[ros]"
+	$(BIN)/pip install --quiet --editable ".[ros,viewer]"
 	touch $@
 
 # Asking by name adds the extra to the installed package, and spares a second build.

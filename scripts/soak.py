@@ -15,10 +15,11 @@ from stitch_inferencer_ros.evaluation.benchmark.figures import MEGABYTE
 from stitch_inferencer_ros.evaluation.benchmark.workload import Clip, Eyes, Workload
 from stitch_inferencer_ros.nodes.clients.benchmark import Stopwatch
 from stitch_inferencer_ros.nodes.clients.client import Client, private_graph
-from stitch_inferencer_ros.nodes.interface import CLEAR_TARGETS, OVERLAY, PANORAMA
-from stitch_inferencer_ros.phantom import write_segmenter
+from stitch_inferencer_ros.nodes.interface import CAMERA_POSE, CLEAR_TARGETS, DEPTH_IMAGE, OVERLAY, PANORAMA
+from stitch_inferencer_ros.phantom import StereoPhantom, write_segmenter
 
-WORKLOAD = Workload(size=(160, 120), frames=600, targets=3, masks_given=True, stereo=False)
+MONO = Workload(size=(160, 120), frames=600, targets=3, masks_given=True, stereo=False)
+STEREO = replace(MONO, size=(256, 192), stereo=True)
 LOOPS = 10  # the first is the warm-up, and the second is what the last is held to
 DROPOUT_EVERY, DROPOUT_FRAMES = 300, 15
 CAMERA_PAUSE_S = 1.0  # between loops; long enough for the watchdogs to fire
@@ -31,18 +32,25 @@ class Loop(NamedTuple):
     measures: dict[str, float]
 
 
-def soak(frames: Annotated[int, typer.Option(min=1000)] = 180_000, assignments: SetOption = None) -> None:
-    clip, loops = Clip(WORKLOAD), []
+def soak(
+    frames: Annotated[int, typer.Option(min=1000)] = 180_000, stereo: bool = False, assignments: SetOption = None
+) -> None:
+    workload = STEREO if stereo else MONO
+    clip, loops = Clip(workload), []
     with TemporaryDirectory() as folder:
         model = write_segmenter(Path(folder, "organs.onnx"), input_size=(64, 48))
-        config = make_config(None, None, assignments, None, {"segmentation.model": str(model)})
-        with private_graph(config, stereo=False, masks_given=True) as client:
+        settings = {"segmentation.model": str(model)}
+        if stereo:
+            calibration = StereoPhantom(workload.size).write_calibration(Path(folder, "calibration.yaml"))
+            settings["stereo.calibration"] = str(calibration)
+        config = make_config(None, None, assignments, None, settings)
+        with private_graph(config, stereo=stereo, masks_given=True) as client:
             stopwatch = Stopwatch(client)
             for topic in (OVERLAY, PANORAMA):  # they are made only while somebody listens
-                client.listen(topic, lambda _: None)
+                client.listen(topic.under(client.eyes[0]), lambda _: None)
             start_s = time.monotonic()
             for number in range(1, LOOPS + 1):
-                loop = play_loop(client, stopwatch, clip, frames // LOOPS)
+                loop = play_loop(client, stopwatch, workload, clip, frames // LOOPS)
                 measures = ", ".join(f"{name} {value:.1f}" for name, value in loop.measures.items())
                 elapsed_s = time.monotonic() - start_s
                 print(f"loop {number} at {elapsed_s:.0f} s: {loop.placed_share:.0%} placed, {measures}", flush=True)
@@ -50,13 +58,13 @@ def soak(frames: Annotated[int, typer.Option(min=1000)] = 180_000, assignments: 
     raise typer.Exit(0 if passes(loops) else 1)
 
 
-def play_loop(client: Client, stopwatch: Stopwatch, clip: Clip, frames: int) -> Loop:
+def play_loop(client: Client, stopwatch: Stopwatch, workload: Workload, clip: Clip, frames: int) -> Loop:
     """The stamps begin again, as a bag's do, which starts a new epoch."""
     previous = next(clip.play(0, 1))
     stopwatch.reset()
     stopwatch.begin(previous)
     client.call(CLEAR_TARGETS)
-    for box in WORKLOAD.boxes():
+    for box in workload.boxes():
         client.add_target(box)
     for index, eyes in enumerate(clip.play(1, frames - 1), 1):
         stopwatch.send(blacked_out(eyes) if index % DROPOUT_EVERY >= DROPOUT_EVERY - DROPOUT_FRAMES else eyes)
@@ -65,8 +73,10 @@ def play_loop(client: Client, stopwatch: Stopwatch, clip: Clip, frames: int) -> 
         previous = eyes
     client.spin(CAMERA_PAUSE_S)
     memory = {f"{node} MB": size / MEGABYTE for node, size in client.memory_bytes().items()}
-    placed_share = (len(stopwatch.latencies_ms) - stopwatch.lost_frames) / frames
-    return Loop(placed_share, {"median latency ms": statistics.median(stopwatch.latencies_ms), **memory})
+    placed = len(stopwatch.latencies_ms) - stopwatch.lost_frames
+    if workload.stereo:  # a pair counts only with its depth and its pose
+        placed = min(placed, stopwatch.received[DEPTH_IMAGE.name], stopwatch.received[CAMERA_POSE.name])
+    return Loop(placed / frames, {"median latency ms": statistics.median(stopwatch.latencies_ms), **memory})
 
 
 def blacked_out(eyes: Eyes) -> Eyes:
