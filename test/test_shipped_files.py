@@ -9,6 +9,7 @@ import yaml
 
 from stitch_inferencer_ros import __version__
 from stitch_inferencer_ros.config import load_config
+from stitch_inferencer_ros.config.loading import parse_texts
 from stitch_inferencer_ros.core import frames
 from stitch_inferencer_ros.core.share import share_folder
 from stitch_inferencer_ros.core.targets import TargetState
@@ -23,9 +24,9 @@ each_parameter_file = pytest.mark.parametrize("name", ["default", "paper", "dvrk
 def test_the_nodes_and_the_command_read_a_parameter_file_alike(name):
     file = SHARE / "config" / f"{name}.yaml"
     stereo_node = describe_graph("stereo", {"config": str(file)})[-1].nodes[0]
-    settings = {key: text for key, text in stereo_node.settings.items() if key != "runtime.threads"}
+    chosen = {"runtime.threads": "0", "tracking.fixed_box_size": "true"}  # by the launch
 
-    assert load_config(settings=settings) == load_config(file)
+    assert load_config(settings=parse_texts(stereo_node.settings | chosen)) == load_config(file, parse_texts(chosen))
     assert load_config(file).preset == ("paper" if name == "paper" else "default")
 
 
@@ -46,7 +47,7 @@ def test_rviz_shows_topics_that_the_stereo_graph_publishes():
     displays = yaml.safe_load((SHARE / "config" / "stitch.rviz").read_text())["Visualization Manager"]["Displays"]
     shown = {display["Topic"]["Value"] for display in displays if "Topic" in display}
 
-    assert "/stitch/markers" in shown
+    assert {"/stitch/markers", "/stitch/surface/points"} <= shown
     assert shown <= published
 
 
@@ -56,6 +57,7 @@ def test_rviz_shows_topics_that_the_stereo_graph_publishes():
         ("Homography", {status.name: value for value, status in enumerate(Status)}),
         ("Target", {state.name: value for value, state in enumerate(TargetState)}),
         ("Target3D", {state.name: value for value, state in enumerate(TargetState)}),
+        ("Region3D", {state.name: value for value, state in enumerate(TargetState)}),
         ("MaskedFrame", {name: getattr(frames, name) for name in ("TISSUE", "BORDER", "PORT", "TOOL")}),
     ],
 )
@@ -72,7 +74,7 @@ def test_the_wheel_takes_every_kind_of_file_in_the_package():
     patterns = tomllib.loads((SHARE / "pyproject.toml").read_text())["tool"]["setuptools"]["package-data"]["*"]
     suffixes = {file.suffix for file in (SHARE / "stitch_inferencer_ros").rglob("[!.]*.*")}
 
-    assert {f"*{suffix}" for suffix in suffixes - {".py", ".pyc", ".typed"}} <= set(patterns)
+    assert {f"*{suffix}" for suffix in suffixes - {".py", ".pyc", ".typed", ".c", ".h", ".so"}} <= set(patterns)
 
 
 def test_the_dvrks_deinterlaced_video_is_not_deinterlaced_again():
