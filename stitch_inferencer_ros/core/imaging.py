@@ -8,6 +8,9 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, capped, size_of
 
+COLOUR_LEVELS = 16
+COLOUR_BINS = COLOUR_LEVELS**3
+
 
 def reduced(image: Array, max_side_px: int) -> Array:
     """The image with its longer side at most this. Halving is as clean as area averaging, and far faster."""
@@ -87,3 +90,9 @@ def detail_share(grey: Array, valid: Mask) -> float:
     inside = eroded(valid, 2)
     detail = cv2.norm(cv2.Laplacian(grey, cv2.CV_16S), cv2.NORM_L1, inside)
     return detail / max(cv2.norm(grey, cv2.NORM_L1, inside), 1)
+
+
+def colour_bins(image: Image) -> Array:
+    """H x W: each pixel's index into a flat histogram with `COLOUR_LEVELS` in each channel."""
+    red, green, blue = cv2.split(image // (256 // COLOUR_LEVELS))
+    return (red * COLOUR_LEVELS + green).astype(np.uint16) * COLOUR_LEVELS + blue

@@ -11,7 +11,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TOOL
 from stitch_inferencer_ros.core.imaging import where_equal
 from stitch_inferencer_ros.io.images import read_mask
-from stitch_inferencer_ros.masking.border import field_of, no_border, paper_border, robust_border
+from stitch_inferencer_ros.masking.border import no_border, paper_border, robust_border
 from stitch_inferencer_ros.masking.networks import MaskNetwork
 
 _BORDERS = {"robust": robust_border, "threshold": paper_border, "none": no_border}
@@ -45,10 +45,9 @@ class Masker:
             _check_size(self._static_file, self._static, size)
             cv2.max(mask, self._static, mask)
         # On a GPU the networks run side by side.
-        field = field_of(mask) if networks else None
-        running = [(value, network.start(image, field)) for value, network in networks.items() if field]
-        for value, finish in running:
-            cv2.max(mask, cv2.subtract(_painted(finish(), value), where_equal(mask, BORDER)), mask)
+        running = {value: network.start(image, mask) for value, network in networks.items()}
+        for found in [_painted(finish(), value) for value, finish in running.items()]:
+            cv2.max(mask, cv2.subtract(found, where_equal(mask, BORDER)), mask)
         if tool_mask is not None:
             _check_size("the tool mask", tool_mask, size)
             cv2.max(mask, _painted(tool_mask, TOOL), mask)

@@ -1,6 +1,7 @@
 """Loads the network that a mask setting names."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -18,6 +19,7 @@ from stitch_inferencer_ros.masking.architectures import (
     MAX_INTERVAL,
     shipped,
 )
+from stitch_inferencer_ros.masking.border import field_of
 from stitch_inferencer_ros.masking.propagation import PropagatedModel
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.model import ImageModel
@@ -44,12 +46,17 @@ class MaskNetwork:
         self.backend = model.backend
         self._crops = config.model == "accurate" or bool(model.metadata.get(CROP_TO_FIELD))
         interval = model.metadata.get(MAX_INTERVAL, 1) if config.propagate else 1
-        self._model = PropagatedModel(model, interval) if interval > 1 else model
+        self._model = model
+        self._propagated = PropagatedModel(model, interval) if interval > 1 else None
 
-    def start(self, image: Image, field: Rect) -> Callable[[], Mask]:
+    def start(self, image: Image, border: Mask) -> Callable[[], Mask]:
         """Returns a function that waits for the mask, which is non-zero on what the network finds."""
-        seen = field if self._crops else Rect.of(size_of(image))
-        wait = self._model.start_labels(image[seen.slices], seen.size)
+        seen = field_of(border) if self._crops else Rect.of(size_of(image))
+        wait: Callable[[], Mask]
+        if self._propagated:
+            wait = partial(self._propagated.labels, image[seen.slices], border[seen.slices])
+        else:
+            wait = self._model.start_labels(image[seen.slices], seen.size)
 
         def finish() -> Mask:
             found = np.zeros(image.shape[:2], np.uint8)

@@ -7,13 +7,21 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask
-from stitch_inferencer_ros.core.imaging import at_most, difference, dilated, opened, touching
+from stitch_inferencer_ros.core.imaging import (
+    COLOUR_BINS,
+    COLOUR_LEVELS,
+    at_most,
+    colour_bins,
+    difference,
+    dilated,
+    opened,
+    touching,
+)
 from stitch_inferencer_ros.panorama.live import LiveFrame
 
 SAME_COLOUR = 10  # grey levels, in the channel that differs most
 
 _MOMENT_S = 0.5  # how long a tool that the mask has dropped stays one, as long as it looks the same
-_LEVELS = 16  # of each channel
 _COLOUR_MEMORY_S = 3.0
 # How many times as often a colour has been a tool as it has been tissue.
 _RARELY, _LIKELY, _CERTAIN = 0.01, 0.7, 5.0
@@ -35,7 +43,7 @@ class Suspects(NamedTuple):
     odds: Array  # for each colour, how many times as often it has been a tool as it has been tissue
 
     def less_like_a_tool(self, image: Image, other: Image) -> Mask:
-        return (4 * self.odds.take(_colours(image)) + _RARELY < self.odds.take(_colours(other))) * np.uint8(255)
+        return (4 * self.odds.take(colour_bins(image)) + _RARELY < self.odds.take(colour_bins(other))) * np.uint8(255)
 
     def ghosts_in(self, remembered: Image, known: Mask) -> Mask:
         """Where the memory under the tools has the colours of tools."""
@@ -44,7 +52,7 @@ class Suspects(NamedTuple):
 
 class RecentTools:
     def __init__(self) -> None:
-        self._tool_counts, self._tissue_counts = np.zeros((2, _LEVELS**3), np.float32)  # of each colour
+        self._tool_counts, self._tissue_counts = np.zeros((2, COLOUR_BINS), np.float32)  # of each colour
         self._previous: _Previous | None = None
 
     def find(self, live: LiveFrame, now_s: float) -> Suspects:
@@ -69,16 +77,10 @@ class RecentTools:
     def _count_colours(self, live: LiveFrame, step_s: float) -> None:
         kept = math.exp(-step_s / _COLOUR_MEMORY_S)
         self._tool_counts, self._tissue_counts = (
-            kept * counts + cv2.calcHist([live.small], [0, 1, 2], where, [_LEVELS] * 3, [0, 256] * 3).ravel()
+            kept * counts + cv2.calcHist([live.small], [0, 1, 2], where, [COLOUR_LEVELS] * 3, [0, 256] * 3).ravel()
             for counts, where in ((self._tool_counts, live.small_tools), (self._tissue_counts, live.small_tissue))
         )
 
 
 def _with_odds(odds: Array, least: float, image: Image) -> Mask:
-    return ((odds > least) * np.uint8(255)).take(_colours(image))
-
-
-def _colours(image: Image) -> Array:
-    """Each pixel's index into the counts."""
-    levels = (image // (256 // _LEVELS)).astype(np.uint16)
-    return (levels[..., 0] * _LEVELS + levels[..., 1]) * _LEVELS + levels[..., 2]
+    return ((odds > least) * np.uint8(255)).take(colour_bins(image))

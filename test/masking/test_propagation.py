@@ -6,6 +6,7 @@ from stitch_inferencer_ros.masking.propagation import PropagatedModel
 from stitch_inferencer_ros.phantom import Phantom
 
 SIZE = (320, 256)
+NO_BORDER = np.zeros(SIZE[::-1], np.uint8)
 TISSUE, OTHER_TISSUE = (Phantom(SIZE, seed, scope_radius=1).frame(0).clean for seed in (0, 1))
 
 
@@ -17,7 +18,7 @@ class FindsBlue:
 
     def scores(self, image):
         self.calls += 1
-        return (image[..., 2].astype(np.float32) - image[..., 0] - 30)[None]
+        return ((image[..., 2].astype(np.float32) - image[..., 0] - 30) / 10).clip(-9, 9)[None]
 
 
 def scene(tissue, shift_px, tool=True):
@@ -34,9 +35,28 @@ def test_a_mask_moves_with_the_picture_and_is_renewed_in_time():
     model = PropagatedModel(network, max_interval=4)
     for index in range(9):
         image, true = scene(TISSUE, 2 * index)
-        found = model.start_labels(image, SIZE)()
+        found = model.labels(image, NO_BORDER)
         assert (found & true).sum() / (found | true).sum() > 0.93
         assert network.calls == 1 + index // 4
+
+
+def test_a_tool_that_moves_over_still_tissue_keeps_its_outline_without_the_network():
+    network = FindsBlue()
+    model = PropagatedModel(network, max_interval=6)
+    for index in range(6):
+        true = scene(TISSUE, 5 * index)[1]
+        found = model.labels(np.where(true[..., None], np.uint8([40, 60, 200]), TISSUE), NO_BORDER)
+        assert (found & true).sum() / (found | true).sum() > 0.92
+    assert network.calls == 1
+
+
+def test_tissue_that_slides_under_the_border_does_not_wake_the_network():
+    network = FindsBlue()
+    model = PropagatedModel(network, max_interval=6)
+    border = cv2.circle(np.full_like(NO_BORDER, 255), (160, 128), 140, 0, cv2.FILLED)
+    for index in range(6):
+        model.labels(cv2.copyTo(scene(TISSUE, 3 * index)[0], ~border), border)
+    assert network.calls == 1
 
 
 @pytest.mark.parametrize(
@@ -54,5 +74,5 @@ def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
     network = FindsBlue()
     model = PropagatedModel(network, max_interval=4)
     for image, _ in (first, second):
-        model.start_labels(image, SIZE)()
+        model.labels(image, NO_BORDER)
     assert network.calls == 2
