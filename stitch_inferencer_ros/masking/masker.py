@@ -20,8 +20,11 @@ _BORDERS = {"robust": robust_border, "threshold": paper_border, "none": no_borde
 class Masker:
     """For one camera. It adds no safety margin: the stitcher does, when it stores."""
 
-    def __init__(self, config: Config, masks_given: bool = False) -> None:
-        """With `masks_given`, every frame brings its tool mask, and no network is loaded."""
+    def __init__(self, config: Config, masks_given: bool = False, live: bool = False) -> None:
+        """With `masks_given`, every frame brings its tool mask, and no network is loaded.
+
+        With `live`, a mask that can be carried does not wait for its network, so it depends on the timing.
+        """
         self._border = _BORDERS[config.mask.border]
         self._static_file = static_file = config.mask.static_file
         self._static = _painted(read_mask(Path(static_file).expanduser()), BORDER) if static_file else None
@@ -29,7 +32,7 @@ class Masker:
         self.backends: dict[str, str] = {}
         for part, value in () if masks_given else (("tools", TOOL), ("port", PORT)):
             if (settings := getattr(config.mask, part)).model not in ("none", ""):
-                self._networks[value] = network = MaskNetwork(part, settings, config.runtime)
+                self._networks[value] = network = MaskNetwork(part, settings, config.runtime, live)
                 self.backends[f"mask.{part}"] = network.backend
 
     @property

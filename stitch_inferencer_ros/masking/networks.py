@@ -32,7 +32,7 @@ _PAPER_INPUT: Final = {"input_size": (512, 512), "mean": (0.485, 0.456, 0.406), 
 
 
 class MaskNetwork:
-    def __init__(self, part: str, config: MaskModelConfig, runtime: RuntimeConfig) -> None:
+    def __init__(self, part: str, config: MaskModelConfig, runtime: RuntimeConfig, live: bool = False) -> None:
         """`part` is `tools` or `port`."""
         try:
             model = _load(part, config, runtime)
@@ -47,7 +47,7 @@ class MaskNetwork:
         self._crops = config.model == "accurate" or bool(model.metadata.get(CROP_TO_FIELD))
         interval = model.metadata.get(MAX_INTERVAL, 1) if config.propagate else 1
         self._model = model
-        self._propagated = PropagatedModel(model, interval) if interval > 1 else None
+        self._propagated = PropagatedModel(model, interval, live) if interval > 1 else None
 
     def start(self, image: Image, border: Mask) -> Callable[[], Mask]:
         """Returns a function that waits for the mask, which is non-zero on what the network finds."""

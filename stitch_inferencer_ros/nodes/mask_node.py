@@ -37,7 +37,7 @@ class MaskNode(BaseNode):
         self._replayed = bool(self.config.node.replay.input)
         self._decoded = self._replayed or self.config.node.eye == "right"  # and cropped, by a node of ours
         self._decode = Decoder(InputConfig() if self._decoded else self.config.input)
-        self._masker = Masker(self.config, masks_given=self.config.node.outside_masks)
+        self._masker = Masker(self.config, masks_given=self.config.node.outside_masks, live=not self.lock_step)
         self._freeze = FreezeDetector(self.config.input.frame_rate_hz)
         self._session = secrets.randbits(32)
         self._sequence = itertools.count()

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from concurrent.futures import Future
 
 import cv2
 import numpy as np
@@ -55,7 +55,7 @@ class Panorama:
         sheet = Anchor(frame_size, scale, config.scroll, max_rotation_deg)
         self._memory = Memory(sheet, pixels, config.follow_tissue, config.match_light)
         self._judge = TissueJudge()
-        self._storing: Callable[[], None] | None = None  # waits for the latest frame to be stored
+        self._storing: Future[None] | None = None  # of the latest frame
 
     def follow(self, frame_to_map: Matrix) -> bool:
         """Keep the frame upright on the canvas, and inside it. Returns whether that took re-anchoring."""
@@ -115,7 +115,7 @@ class Panorama:
                     retried(self._memory.store_shape, measured, trusted, to_map)
 
             self._memory.expect(footprint)
-            self._storing = self._background.start(store_trusted)
+            self._storing = self._background.submit(store_trusted)
 
     def absorb(self, snapshot: Snapshot | None, its_map_to_map: Matrix) -> None:
         """Take in the tissue of another panorama, wherever it is newer."""
@@ -172,9 +172,9 @@ class Panorama:
 
     def _finish_storing(self) -> None:
         """A store that failed is reported once."""
-        wait, self._storing = self._storing, None
-        if wait:
-            wait()
+        storing, self._storing = self._storing, None
+        if storing:
+            storing.result()
 
     def _motion_from_memory(self, live: LiveFrame, frame_to_map: Matrix, side_px: int) -> MotionField | None:
         size = capped(live.size, side_px)

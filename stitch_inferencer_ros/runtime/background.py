@@ -11,24 +11,24 @@ Outcome = TypeVar("Outcome")
 
 
 class BackgroundWorker:
-    """Runs jobs in order. Whoever needs a job's outcome waits for it, so no result depends on the timing."""
+    """Runs jobs in order. Without a thread, it does so at once."""
 
     def __init__(self, threaded: bool) -> None:
         self._pool = ThreadPoolExecutor(1, "background") if threaded else None
         self._last_job: Future[Any] | None = None
         _workers.add(self)
 
-    def start(self, job: Callable[[], Outcome]) -> Callable[[], Outcome]:
-        """Returns a function that waits for the outcome."""
+    def submit(self, job: Callable[[], Outcome]) -> Future[Outcome]:
         if self._pool:
             try:
                 self._last_job = future = self._pool.submit(job)
-                return future.result
+                return future
             except RuntimeError:  # no thread can be started, or the main thread has ended before the caller's
                 self._finish()
                 self._pool = None
-        outcome = job()
-        return lambda: outcome
+        finished: Future[Outcome] = Future()
+        finished.set_result(job())
+        return finished
 
     def _finish(self) -> None:
         if self._last_job:

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -42,13 +43,13 @@ class EyeOutputs:
         self._last: Result | None = None
         self._panorama_time_s = -math.inf
         self._background = BackgroundWorker(threaded=True)
-        self._writing: Callable[[], Image] | None = None
+        self._writing: Future[Image] | None = None
         eye.pipeline.on_leaving_a_map(self.folder.write_epoch_panorama)
 
     def add(self, result: Result, bag: "BagWriter | None") -> None:
         """It is drawn and written while the next frame is stitched."""
         self.finish()
-        self._writing, self._last = self._background.start(partial(self._write, result)), result
+        self._writing, self._last = self._background.submit(partial(self._write, result)), result
         if bag and (picture := self.finish()) is not None:
             bag.add(self._namespace, result, picture)
             # With a tracker that answers late, the panorama is that of a newer frame than the result's.
@@ -59,8 +60,8 @@ class EyeOutputs:
 
     def finish(self) -> Image | None:
         """Wait for the latest result to be written. Returns its overlay, once."""
-        wait, self._writing = self._writing, None
-        return wait() if wait else None
+        writing, self._writing = self._writing, None
+        return writing.result() if writing else None
 
     def _write(self, result: Result) -> Image:
         legend = self._eye.pipeline.class_names, self._eye.pipeline.class_colours
