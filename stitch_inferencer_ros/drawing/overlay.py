@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Size, size_of
+from stitch_inferencer_ros.core.imaging import where_nonzero
 from stitch_inferencer_ros.core.targets import Region, Target
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.drawing.annotations import Colour, Pen, draw_legend, draw_regions, draw_status, draw_targets
@@ -46,9 +47,7 @@ def overlay(
 
 def _remembered(image: Image, tool_free: Image) -> Mask:
     """The pixels of the tool-free frame that come from the panorama: neither black nor equal to the live frame."""
-    unknown = cv2.inRange(tool_free, np.zeros(3), np.zeros(3))
-    unchanged = cv2.inRange(cv2.absdiff(tool_free, image), np.zeros(3), np.zeros(3))
-    changed = cv2.bitwise_not(cv2.bitwise_or(unknown, unchanged))
+    changed = where_nonzero(cv2.cvtColor(cv2.min(tool_free, cv2.absdiff(tool_free, image)), cv2.COLOR_RGB2GRAY))
     # A remembered pixel can equal the live one, or be black, by chance.
     return cv2.morphologyEx(changed, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
 

@@ -52,10 +52,8 @@ KERNEL void texture(const Plane *grey, const Plane *valid, int radius, int contr
     for (int y = 0; y < height; y++) {
         const float *restrict values = row_of(detail, y);
         uint32_t *restrict to = row_of(packed, y), row_total = 0, row_count = 0;
-        for (int x = 0; x < width; x++) {
-            const uint32_t size = (int)clamped(fabsf(values[x]) * PRECISION + 0.5f, 0, MAX_VALUE), counted = to[x] & 1;
-            to[x] = size << COUNT_BITS | counted, row_total += size, row_count += counted;
-        }
+        for (int x = 0; x < width; x++) to[x] = least((int)(fabsf(values[x]) * PRECISION + 0.5f), MAX_VALUE) << COUNT_BITS | (to[x] & 1);
+        for (int x = 0; x < width; x++) row_total += to[x] >> COUNT_BITS, row_count += to[x] & 1;
         total += row_total, count += row_count;
     }
 

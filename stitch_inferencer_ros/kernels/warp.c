@@ -4,7 +4,7 @@ A mesh has nodes at the centres of its output's cells, and of one more cell all 
 */
 #include "kernels.h"
 
-enum { CELL = 16, PIECE = 16 * CELL };
+enum { CELL = 16, PIECE = 16 * CELL, AHEAD_ROWS = 4 };
 
 typedef struct {
     const Plane *source;    /* RGBA */
@@ -43,13 +43,28 @@ INLINE uint32_t *sample(const Warp *warp, int y, int start, int end, uint32_t *r
         fine_y[i] = (int32_t)((clamped(ys[i], -2, source.height) + 2) * 256 + 0.5f);
     }
 
-    uint64_t upper[PIECE + CELL], lower[PIECE + CELL]; /* two neighbours each */
+    int32_t at[PIECE + CELL]; /* in pixels, or -1 if a neighbour lies outside */
+    const uint32_t *data = row_of(&source, 0);
+    const int stride = source.stride / 4;
+    const unsigned width = most(source.width - 1, 0), height = most(source.height - 1, 0);
     for (int i = 0; i < count; i++) {
         const int left = (fine_x[i] >> 8) - 2, top = (fine_y[i] >> 8) - 2;
-        if (has_square(&source, left, top)) {
-            memcpy(upper + i, (uint32_t *)row_of(&source, top) + left, 8);
-            memcpy(lower + i, (uint32_t *)row_of(&source, top + 1) + left, 8);
-        } else {
+        at[i] = ((unsigned)left < width) & ((unsigned)top < height) ? top * stride + left : -1;
+    }
+
+    uint64_t upper[PIECE + CELL], lower[PIECE + CELL]; /* two neighbours each */
+    for (int run = 0; run < count; run += CELL) {
+        const int32_t *own = at + run;
+        if ((own[0] | own[CELL - 1]) >= 0) { /* a run is straight, so all of it is inside */
+            __builtin_prefetch(data + own[0] + AHEAD_ROWS * stride);
+            for (int i = 0; i < CELL; i++) {
+                memcpy(upper + run + i, data + own[i], 8);
+                memcpy(lower + run + i, data + stride + own[i], 8);
+            }
+            continue;
+        }
+        for (int i = run; i < run + CELL; i++) {
+            const int left = (fine_x[i] >> 8) - 2, top = (fine_y[i] >> 8) - 2;
             upper[i] = pixel_or_zero(&source, left, top) | pixel_or_zero(&source, left + 1, top) << 32;
             lower[i] = pixel_or_zero(&source, left, top + 1) | pixel_or_zero(&source, left + 1, top + 1) << 32;
         }
@@ -66,18 +81,21 @@ INLINE uint32_t *sample(const Warp *warp, int y, int start, int end, uint32_t *r
         out[i] = (rb >> 8 & even) | (ga & ~even);
     }
 
-    for (int channel = 0; warp->gain && channel < 3; channel++) {
-        interpolate(warp->gain, 3, channel, y, first, runs, xs);
-        for (int i = 0, shift = 8 * channel; i < count; i++) {
-            const uint32_t lit = least((int)((int)(out[i] >> shift & 255) * xs[i] + 0.5f), 255);
-            out[i] = (out[i] & ~(255u << shift)) | lit << shift;
+    if (warp->gain) {
+        float gains[3][PIECE + CELL];
+        for (int channel = 0; channel < 3; channel++) interpolate(warp->gain, 3, channel, y, first, runs, gains[channel]);
+        for (int i = 0; i < count; i++) {
+            uint32_t pixel = out[i] & 0xFF000000;
+            for (int channel = 0, shift = 0; channel < 3; channel++, shift += 8)
+                pixel |= least((int)((int)(out[i] >> shift & 255) * gains[channel][i] + 0.5f), 255) << shift;
+            out[i] = pixel;
         }
     }
     return out + (start + CELL / 2) % CELL;
 }
 
-/* Into RGBA. With `known_only`, only the pixels that are mostly known are written, and they become wholly known. */
-KERNEL void warp(const Plane *source, const Plane *positions, const Plane *gain, const Plane *target, int known_only) {
+/* Into RGBA. With a `least_alpha`, only the pixels that reach it are written, and they become wholly known. */
+KERNEL void warp(const Plane *source, const Plane *positions, const Plane *gain, const Plane *target, uint32_t least_alpha) {
     const Warp warp = {source, positions, gain};
     uint32_t buffer[PIECE + CELL];
     for (int y = 0; y < target->height; y++) {
@@ -85,8 +103,8 @@ KERNEL void warp(const Plane *source, const Plane *positions, const Plane *gain,
             const int count = least(PIECE, target->width - start);
             const uint32_t *pixels = sample(&warp, y, start, start + count, buffer);
             uint32_t *restrict out = (uint32_t *)row_of(target, y) + start;
-            if (!known_only) memcpy(out, pixels, 4 * count);
-            else for (int i = 0; i < count; i++) out[i] = pixels[i] >> 31 ? pixels[i] | 0xFF000000 : out[i];
+            if (!least_alpha) memcpy(out, pixels, 4 * count);
+            else for (int i = 0; i < count; i++) out[i] = pixels[i] >> 24 >= least_alpha ? pixels[i] | 0xFF000000 : out[i];
         }
     }
 }

@@ -10,9 +10,9 @@ from stitch_inferencer_ros.kernels.library import given, library, output
 CELL_PX = 16
 
 
-def warp(source: Array, positions: Points, gain: Array | None, target: Array, known_only: bool = False) -> None:
+def warp(source: Array, positions: Points, gain: Array | None, target: Array, least_alpha: int = 0) -> None:
     """From RGBA to RGBA: bilinear, and zero outside."""
-    library.warp(*_warp(source, positions, gain, target), output(target, np.uint8, (*target.shape[:2], 4)), known_only)
+    library.warp(*_warp(source, positions, gain, target), output(target, np.uint8, (*target.shape[:2], 4)), least_alpha)
 
 
 def show(source: Array, positions: Points, gain: Array | None, target: Image, where: Mask) -> None:

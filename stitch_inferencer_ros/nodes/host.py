@@ -10,6 +10,7 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
+from stitch_inferencer_ros.core.allocation import keep_freed_memory
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
@@ -21,6 +22,7 @@ _GRACE_S = 4.0
 
 def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
     """Each command is a node's name and its arguments. Returns the first exit status put into `endings`."""
+    keep_freed_memory()
     classes = [node_class(name) for name, *_ in commands]
     process = ProcessContext(endings, together=len(commands) > 1)
     nodes: list[BaseNode] = []

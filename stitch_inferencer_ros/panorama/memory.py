@@ -251,7 +251,7 @@ class Memory:
         """Resample a part of the sheet, and bake the deformation into it."""
         mesh = self._sampling_mesh(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
         redrawn = self._pixels.blank(rect.size)
-        self._pixels.paste(redrawn, self._pixels.sample(self._sheet, mesh), whole=True)
+        self._pixels.draw(redrawn, self._sheet, mesh, whole=True)
         seen_s = self._ages.seen_s.copy()
         blocks(seen_s, rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
         fields = {f: f.at(self._deformation.stored_at(projected(new_to_old, f.nodes))) for f in self._stored_fields()}

@@ -31,11 +31,11 @@ class Pixels(Protocol):
     def show(self, buffer: Buffer, mesh: Mesh, picture: Image, where: Mask) -> None:
         """`sample` and `download` in one, into the pixels of a picture that are set in `where`."""
 
-    def draw(self, target: Buffer, source: Buffer, mesh: Mesh) -> None:
-        """`sample` and `paste` in one."""
+    def draw(self, target: Buffer, source: Buffer, mesh: Mesh, whole: bool = False) -> None:
+        """`sample`, and copy the mostly known pixels, or only the wholly known ones, and mark them known."""
 
-    def paste(self, target: Buffer, source: Buffer, keep: Buffer | None = None, whole: bool = False) -> None:
-        """Copy the source's mostly known pixels, or only its wholly known ones, and mark them known.
+    def mix(self, target: Buffer, source: Buffer, keep: Buffer) -> None:
+        """Copy the source's mostly known pixels, and mark them known.
 
         Where the target was wholly known, the share `keep / 255` of its colour stays.
         """
@@ -63,20 +63,16 @@ class CpuPixels:
     def show(self, buffer: Array, mesh: Mesh, picture: Image, where: Mask) -> None:
         show(buffer, mesh.positions, mesh.gain, picture, where)
 
-    def draw(self, target: Array, source: Array, mesh: Mesh) -> None:
-        warp(source, mesh.positions, mesh.gain, target, known_only=True)
+    def draw(self, target: Array, source: Array, mesh: Mesh, whole: bool = False) -> None:
+        warp(source, mesh.positions, mesh.gain, target, least_alpha=255 if whole else 128)
 
-    def paste(self, target: Array, source: Array, keep: Array | None = None, whole: bool = False) -> None:
-        fresh = _known(source, whole)
-        if keep is None:
-            colour = source.copy()
-        else:
-            old = cv2.bitwise_and(cv2.extractChannel(keep, 0), _known(target, whole=True)).astype(np.float32)
-            colour = cv2.blendLinear(target, source, old, 255 - old)
-        cv2.copyTo(cv2.insertChannel(fresh, colour, 3), fresh, target)
+    def mix(self, target: Array, source: Array, keep: Array) -> None:
+        fresh = _known(source, whole=False)
+        old = cv2.bitwise_and(cv2.extractChannel(keep, 0), _known(target, whole=True)).astype(np.float32)
+        cv2.copyTo(cv2.insertChannel(fresh, cv2.blendLinear(target, source, old, 255 - old), 3), fresh, target)
 
     def erase(self, target: Array, where: Mask) -> None:
-        cv2.copyTo(np.zeros_like(target), where, target)
+        np.copyto(target.view(np.uint32)[..., 0], 0, where=where > 0)
 
 
 def _known(buffer: Array, whole: bool) -> Mask:

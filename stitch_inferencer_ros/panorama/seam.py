@@ -21,7 +21,7 @@ def blend(pixels: Pixels, target: Buffer, image: Image, tissue: Mask, mesh: Mesh
     frame_to_weights = translation(1, 1) @ resizing(size_of(tissue), size_of(weights[1:-1, 1:-1]))
     uploaded = pixels.upload(cv2.cvtColor(weights, cv2.COLOR_GRAY2RGB), weights)
     keep = pixels.sample(uploaded, Mesh(mesh.size, cv2.perspectiveTransform(mesh.positions, frame_to_weights)))
-    pixels.paste(target, pixels.sample(pixels.upload(image, tissue), mesh), keep)
+    pixels.mix(target, pixels.sample(pixels.upload(image, tissue), mesh), keep)
 
 
 def seam_weights(tissue: Mask, seam_px: int) -> Mask:

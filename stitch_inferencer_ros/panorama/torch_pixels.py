@@ -45,18 +45,13 @@ class TorchPixels:
     def show(self, buffer: Tensor, mesh: Mesh, picture: Image, where: Mask) -> None:
         cv2.copyTo(self.download(self.sample(buffer, mesh)), where, picture)
 
-    def draw(self, target: Tensor, source: Tensor, mesh: Mesh) -> None:
-        self.paste(target, self.sample(source, mesh))
+    def draw(self, target: Tensor, source: Tensor, mesh: Mesh, whole: bool = False) -> None:
+        colour = self.sample(source, mesh)
+        _copy_known(target, colour, colour[..., 3:] > (254 if whole else 127))
 
-    def paste(self, target: Tensor, source: Tensor, keep: Tensor | None = None, whole: bool = False) -> None:
-        fresh = source[..., 3:] > (254 if whole else 127)
-        if keep is None:
-            colour = source.clone()
-        else:
-            old_share = keep[..., :1] * (target[..., 3:] == 255) / 255
-            colour = source.float().lerp_(target.float(), old_share).round_().byte()
-        colour[..., 3].fill_(255)
-        torch.where(fresh, colour, target, out=target)
+    def mix(self, target: Tensor, source: Tensor, keep: Tensor) -> None:
+        old_share = keep[..., :1] * (target[..., 3:] == 255) / 255
+        _copy_known(target, source.float().lerp_(target.float(), old_share).round_().byte(), source[..., 3:] > 127)
 
     def erase(self, target: Tensor, where: Mask) -> None:
         target.masked_fill_(self._stream.upload(where[..., None] > 0), 0)
@@ -65,6 +60,11 @@ class TorchPixels:
         """From channels x rows x columns at a mesh's nodes to 1 x channels x H x W."""
         dense = functional.interpolate(self._stream.upload(planes[None]), scale_factor=CELL_PX, mode="bilinear")
         return dense[..., CELL_PX : CELL_PX + size[1], CELL_PX : CELL_PX + size[0]]
+
+
+def _copy_known(target: Tensor, colour: Tensor, where: Tensor) -> None:
+    colour[..., 3].fill_(255)
+    torch.where(where, colour, target, out=target)
 
 
 def _to_unit_square(rect: Rect) -> Array:

@@ -47,13 +47,15 @@ def test_showing_changes_only_the_pixels_that_are_asked_for(warp, share):
     np.testing.assert_array_equal(picture, expected)
 
 
-@given(warps())
-def test_drawing_is_sampling_and_pasting(warp):
+@given(warps(), st.booleans())
+def test_drawing_copies_the_known_part_of_a_sample(warp, whole):
     source, mesh = warp
-    drawn, pasted = np.full((2, mesh.size[1] + 2, mesh.size[0] + 2, 4), 7, np.uint8)
-    PIXELS.draw(drawn[1:-1, 1:-1], source, mesh)
-    PIXELS.paste(pasted[1:-1, 1:-1], PIXELS.sample(source, mesh))
-    np.testing.assert_array_equal(drawn, pasted)
+    drawn, expected = np.full((2, mesh.size[1] + 2, mesh.size[0] + 2, 4), 7, np.uint8)
+    sample = PIXELS.sample(source, mesh)
+    known = sample[..., 3] > (254 if whole else 127)
+    expected[1:-1, 1:-1][known] = sample[known] | np.uint8([0, 0, 0, 255])
+    PIXELS.draw(drawn[1:-1, 1:-1], source, mesh, whole)
+    np.testing.assert_array_equal(drawn, expected)
 
 
 @pytest.mark.parametrize("position", [np.nan, np.inf, -np.inf, 1e30])

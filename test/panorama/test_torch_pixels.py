@@ -85,14 +85,22 @@ def test_a_shift_by_whole_pixels_changes_no_colour(pixels):
 
 
 @pytest.mark.parametrize("whole", [False, True])
-@pytest.mark.parametrize("seam", [False, True])
-def test_paste_into_a_slice(pixels, whole, seam):
+def test_draw_into_a_slice(pixels, whole):
+    mesh = warp(0, 1, 5.25, 0, size=(70, 50))
+    expected, target = CPU.upload(*picture(0)), pixels.upload(*picture(0))
+    CPU.draw(expected[10:60, 20:90], CPU.upload(*picture(1)), mesh, whole)
+    pixels.draw(target[10:60, 20:90], pixels.upload(*picture(1)), mesh, whole)
+    assert difference(target, expected).max() <= 1
+    assert difference(target, CPU.upload(*picture(0))).max() > 100
+
+
+def test_mix_into_a_slice(pixels):
     source, keep = (CPU.sample(CPU.upload(*picture(seed)), warp(20, 1, 0, 0, size=(70, 50))) for seed in (1, 2))
     expected, target = CPU.upload(*picture(0)), pixels.upload(*picture(0))
-    CPU.paste(expected[10:60, 20:90], source, keep if seam else None, whole)
+    CPU.mix(expected[10:60, 20:90], source, keep)
     source, keep = (torch.from_numpy(array).to(target.device) for array in (source, keep))
-    pixels.paste(target[10:60, 20:90], source, keep if seam else None, whole)
-    assert difference(target, expected).max() <= int(seam)
+    pixels.mix(target[10:60, 20:90], source, keep)
+    assert difference(target, expected).max() <= 1
     assert difference(target, CPU.upload(*picture(0))).max() > 100
 
 

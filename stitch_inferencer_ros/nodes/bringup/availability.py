@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 # The modules of requirements.txt.
 LIBRARIES = (
-    *("av", "cv2", "jinja2", "lz4", "natsort", "numpy", "onnx", "onnxruntime", "PIL", "psutil", "pydantic"),
-    *("rich", "rosbags", "threadpoolctl", "typer", "yaml", "zstandard"),
+    *("av", "cv2", "jinja2", "lz4", "ml_dtypes", "natsort", "numpy", "onnx", "onnxruntime", "PIL", "psutil"),
+    *("pydantic", "rich", "rosbags", "threadpoolctl", "typer", "yaml", "zstandard"),
 )
 INSTALL_LIBRARIES = "activate the virtual environment, or run `pip install -r requirements.txt` in this one"
 

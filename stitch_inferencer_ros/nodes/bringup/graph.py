@@ -20,8 +20,6 @@ LAUNCH_VARIABLE = "STITCH_INFERENCER_LAUNCH"  # the same in a process and in tho
 _HALVES = {"horizontal": ("left", "right"), "vertical": ("top", "bottom")}
 _FIXED_BOXES = {"tracking.fixed_box_size": "true"}
 _MAX_THREADS = 8
-# glibc hands each freed image back to the kernel, and faulting the next one in costs more than copying it.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20)}
 _ROS_NAME = re.compile(r"(/[A-Za-z_]\w*)+|/", re.ASCII)
 
 
@@ -183,8 +181,7 @@ def _threads_per_node(nodes: list[NodeSpec]) -> int:
 
 def _process(nodes: tuple[NodeSpec, ...], respawn: bool) -> Process:
     replays = any(node.name == "replay_node" for node in nodes)
-    allocator = {name: value for name, value in _KEEP_FREED_MEMORY.items() if name not in os.environ}
-    environment = allocator | {LAUNCH_VARIABLE: uuid.uuid4().hex}
+    environment = {LAUNCH_VARIABLE: uuid.uuid4().hex}
     return Process(nodes, environment, respawn=respawn and not replays, ends_graph=replays)
 
 
