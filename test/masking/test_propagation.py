@@ -1,7 +1,12 @@
+import itertools
+import threading
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
 
+from stitch_inferencer_ros.masking import propagation
 from stitch_inferencer_ros.masking.propagation import PropagatedModel
 from stitch_inferencer_ros.phantom import Phantom
 
@@ -76,3 +81,71 @@ def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
     for image, _ in (first, second):
         model.labels(image, NO_BORDER)
     assert network.calls == 2
+
+
+class Gated(FindsBlue):
+    """Every answer takes a second on the clock, and all but the first wait for the gate."""
+
+    def __init__(self):
+        super().__init__()
+        self.gate, self.now_s, self.broken = threading.Event(), 0.0, False
+
+    def scores(self, image):
+        assert not self.calls or self.gate.wait(20)
+        self.now_s += 0 if self.calls else 1
+        if self.broken:
+            raise MemoryError
+        return super().scores(image)
+
+
+@pytest.fixture
+def live(monkeypatch):
+    network = Gated()
+    monkeypatch.setattr(propagation, "time", SimpleNamespace(monotonic=lambda: network.now_s))
+    model = PropagatedModel(network, max_interval=2, live=True)
+
+    def overlap(image, true):
+        found = model.labels(image, NO_BORDER)
+        return (found & true).sum() / (found | true).sum()
+
+    yield network, overlap
+    network.gate.set()
+
+
+def test_live_frames_pass_a_busy_network_for_a_while_and_its_late_answer_is_brought_up_to_date(live):
+    network, overlap = live
+    scenes = (scene(TISSUE, 3 * index) for index in itertools.count())
+    assert min(overlap(*next(scenes)) for _ in range(6)) > 0.9
+    assert network.calls == 1
+    threading.Timer(0.1, network.gate.set).start()
+    assert overlap(*next(scenes)) > 0.9
+    assert network.calls >= 2
+
+
+def test_a_live_frame_of_another_scene_waits_for_the_network(live):
+    network, overlap = live
+    network.gate.set()
+    overlap(*scene(TISSUE, 0))
+    assert overlap(*scene(OTHER_TISSUE, 120)) > 0.93
+    assert network.calls == 2
+
+
+def test_a_camera_that_leaves_the_network_time_gets_what_a_recording_gets(live):
+    network, overlap = live
+    network.gate.set()
+    for index in range(7):
+        network.now_s += 2
+        overlap(*scene(TISSUE, index))
+        assert network.calls == 1 + index // 2
+
+
+def test_a_failure_beside_live_frames_is_raised_once(live):
+    network, overlap = live
+    for index in range(6):
+        overlap(*scene(TISSUE, index))
+    network.broken = True
+    network.gate.set()
+    with pytest.raises(MemoryError):
+        overlap(*scene(TISSUE, 6))
+    network.broken = False
+    assert overlap(*scene(TISSUE, 7)) > 0.93

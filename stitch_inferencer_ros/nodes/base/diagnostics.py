@@ -50,7 +50,7 @@ class Diagnostics:
             reading = meter.read()
             values |= {f"{stream}.{name}".lstrip("."): str(value) for name, value in reading.items()}
             if reading["dropped_hz"] >= _NOTABLE_DROPS_HZ:
-                text = f"{stream or 'this node'} drops {reading['dropped_hz']:.0f} frames/s: it cannot keep up"
+                text = f"{stream or 'this node'} drops {reading['dropped_hz']:.0f} frames/s: the graph cannot keep up"
                 self._health.condition(f"{stream} drops", WARN, text)
             else:
                 self._health.clear(f"{stream} drops")

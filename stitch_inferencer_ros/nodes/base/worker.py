@@ -25,6 +25,7 @@ class Worker:
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix=task)
         self._waiting: deque[tuple[Callable[[], None], float]] = deque(maxlen=None if lock_step else 1)
         self._lock = threading.Lock()
+        self.pace: Callable[[], object] = lambda: None  # may wait, before the newest frame is taken
 
     def offer(self, process: Callable[..., None], *frame: Any) -> None:
         """Runs `process(*frame)`, unless a newer frame comes first."""
@@ -45,6 +46,7 @@ class Worker:
         return future
 
     def _process_waiting(self) -> None:
+        self.pace()
         with self._lock:
             process, arrival = self._waiting.popleft()
         start = time.monotonic()

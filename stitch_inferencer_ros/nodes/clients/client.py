@@ -31,6 +31,7 @@ from stitch_inferencer_ros.nodes.items import messages
 SPARE_DOMAINS: Final = range(215, 233)  # valid on Linux, and far from the low ids that robots use
 PATIENCE_S: Final = 180.0  # loading a large model can take minutes on a slow machine
 _QUEUE: Final = 10
+_CHECK_PERIOD_S: Final = 0.1
 
 
 class Client:
@@ -40,6 +41,7 @@ class Client:
         self.eyes = eyes  # the namespace of each; empty for a single camera
         self.namespace = node.get_namespace()
         self._node, self._launcher = node, launcher
+        self._checked_s = 0.0
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(node)
         self._cameras = [node.create_publisher(Image, REPLAYED_IMAGE.under(eye).name, _QUEUE) for eye in eyes]
@@ -94,7 +96,7 @@ class Client:
         deadline = time.monotonic() + duration_s
         while not until():
             left_s = deadline - time.monotonic()
-            self._executor.spin_once(min(max(left_s, 0.0), 0.1))
+            self._executor.spin_once(min(max(left_s, 0.0), _CHECK_PERIOD_S))
             self._check_nodes()
             if left_s <= 0:
                 return bool(until())
@@ -107,6 +109,9 @@ class Client:
         return {name: psutil.Process(pid).memory_info().rss for name, pid in processes.items()}
 
     def _check_nodes(self) -> None:
+        if time.monotonic() - self._checked_s < _CHECK_PERIOD_S:  # its cost would be taken from the nodes
+            return
+        self._checked_s = time.monotonic()
         for name, pid in self.nodes.items():
             if not psutil.pid_exists(pid):
                 raise InputError(f"{name} has ended; its own message says why")
