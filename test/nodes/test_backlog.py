@@ -18,7 +18,8 @@ def test_a_third_frame_waits_until_one_is_finished(finished):
     for sequence in range(3):
         backlog.sent(sequence)
     backlog.finished(0)
-    assert (waiting := waiter(backlog)).is_alive()
+    waiting = waiter(backlog)
+    assert waiting.is_alive()
     backlog.finished(finished)
     waiting.join(10)
     assert not waiting.is_alive()
