@@ -59,13 +59,19 @@ def cloud_of(cells: Array, image: Image, now_s: float) -> Cloud:
     points = np.ascontiguousarray(cells[XYZ])
     colours = cv2.resize(image, size_of(cells))
     across, down = (cv2.Sobel(points, -1, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    known = np.isfinite(cells[VARIANCE] + across[..., 0] + down[..., 0])
-    normals = np.cross(down[known], across[known])
-    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    steps = [np.linalg.norm(step[known], axis=1) for step in (across, down)]
-    known[known] = proper = (lengths[:, 0] > 0) & (np.maximum(*steps) < _MAX_STRETCH * np.minimum(*steps))
-    age_s = np.maximum(np.float32(now_s) - cells[SEEN_S][known], 0)
-    return Cloud(points[known], normals[proper] / lengths[proper], colours[known], age_s)
+    known = np.flatnonzero(np.isfinite(cells[VARIANCE] + across[..., 0] + down[..., 0]))
+    across, down = _of_cells(across, known), _of_cells(down, known)
+    normals = np.cross(down, across)
+    lengths, *steps = (np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) for vectors in (normals, across, down))
+    proper = np.flatnonzero((lengths > 0) & (np.maximum(*steps) < _MAX_STRETCH * np.minimum(*steps)))
+    known, normals = known[proper], normals.take(proper, axis=0) / lengths[proper, None]
+    age_s = np.maximum(np.float32(now_s) - _of_cells(cells, known)[SEEN_S], 0)
+    return Cloud(_of_cells(points, known), normals, _of_cells(colours, known), age_s)
+
+
+def _of_cells(grid: Array, indices: Array) -> Array:
+    """N x channels. Several times faster than indexing by a mask."""
+    return grid.reshape(-1, grid.shape[2]).take(indices, axis=0)
 
 
 def _as_published(depth: Depth, z_m: Array, variance: Array) -> Depth:

@@ -203,7 +203,7 @@ class BaseNode(LifecycleNode):
             for inlet in self._inlets:
                 inlet.refresh()
             for outlet in self.outlets.values():
-                outlet.publisher.assert_liveliness()
+                outlet.keep_alive()
             self.tick()
         else:
             self.health.condition("state", WARN, f"{self.health.facts['state']}: waiting for a supervisor")

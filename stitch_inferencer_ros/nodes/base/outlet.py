@@ -27,6 +27,7 @@ class Outlet:
         )
         self.publisher = node.create_publisher(topic.type, topic.name, qos)
         self.open = False
+        self._published = False  # since the last `keep_alive`
         self._has_items = topic.item is not None
         self._receivers = process.receivers[node.resolve_topic_name(topic.name)]
 
@@ -41,6 +42,13 @@ class Outlet:
             receive(item)
         if self.publisher.get_subscription_count():
             self.publisher.publish(item.to_message() if self._has_items else item)
+            self._published = True
+
+    def keep_alive(self) -> None:
+        """Call it several times in a lease. It costs as much as a small message, which does the same."""
+        published, self._published = self._published, False
+        if not published and self.publisher.get_subscription_count():
+            self.publisher.assert_liveliness()
 
     def make(self, build: Callable[..., Any], *arguments: Any) -> None:
         """Sends `build(*arguments)`, which is called only if somebody would receive it."""
