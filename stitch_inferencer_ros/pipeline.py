@@ -62,9 +62,9 @@ class Pipeline:
         stage_ms: dict[str, float] = {}
         with timed(stage_ms, "mask"):
             retried(self._stitcher.prefetch, frame.image)
-            masked = frame if isinstance(frame, _MaskedFrame) and frame.made_by is self._masker else self._masked(frame)
-        mask, stage_ms["mask"] = masked.mask, max(stage_ms["mask"], masked.mask_ms)
-        depth = None
+        masked = frame if isinstance(frame, _MaskedFrame) and frame.made_by is self._masker else self._masked(frame)
+        stage_ms["mask"] += masked.mask_ms
+        mask, depth = masked.mask, None
         if depth_of:
             with timed(stage_ms, "depth"):
                 depth = depth_of(frame, mask)
