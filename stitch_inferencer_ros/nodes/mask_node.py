@@ -12,7 +12,6 @@ from stitch_inferencer_ros.io.encodings import Decoder
 from stitch_inferencer_ros.io.framing import cut
 from stitch_inferencer_ros.io.messages import Message, stamp_ns_of
 from stitch_inferencer_ros.masking.masker import Masker
-from stitch_inferencer_ros.nodes.backlog import Backlog
 from stitch_inferencer_ros.nodes.base.health import ERROR
 from stitch_inferencer_ros.nodes.base.inlet import Receiver
 from stitch_inferencer_ros.nodes.base.node import COMMON_SECTIONS, BaseNode
@@ -28,6 +27,7 @@ from stitch_inferencer_ros.nodes.interface import (
     TOOL_MASK,
 )
 from stitch_inferencer_ros.nodes.items import Masked, Picture
+from stitch_inferencer_ros.nodes.pace import Pace
 from stitch_inferencer_ros.nodes.stereo_items import LeftFrame
 from stitch_inferencer_ros.nodes.sync import Join
 
@@ -56,8 +56,8 @@ class MaskNode(BaseNode):
         self._freeze = FreezeDetector(self.config.input.frame_rate_hz)
         self._session = secrets.randbits(32)
         self._sequence = itertools.count()
-        self._backlog = Backlog()
-        self.worker.pace = self._backlog.wait
+        self._pace = Pace()
+        self.worker.pace = self._pace.wait
         self.health.note_backends(self._masker.backends)
 
     def connect(self) -> None:
@@ -69,7 +69,7 @@ class MaskNode(BaseNode):
         camera = PAIRED_IMAGE if self.config.node.eye == "right" else IMAGE
         self._camera = self.subscribe(camera, receive, ours=self._decoded, meter=self.meter)
         if not self.lock_step and self.config.node.eye != "right":  # the left eye paces the right one
-            self.subscribe(_STITCHED, lambda homography: self._backlog.finished(homography.frame_sequence))
+            self.subscribe(_STITCHED, lambda homography: self._pace.note_finished(homography.frame_sequence))
 
     def tick(self) -> None:
         if self.config.node.outside_masks:
@@ -117,7 +117,6 @@ class MaskNode(BaseNode):
 
     def _send(self, header: Message, sent_ns: int, image: Image, mask: Mask) -> None:
         start, masked = time.monotonic(), Masked(header, self._session, next(self._sequence), image, mask)
-        self._backlog.sent(masked.sequence)
         if LEFT_FRAME in self.outlets:
             self.outlets[LEFT_FRAME].send(LeftFrame(masked, self._camera.name, sent_ns))
         self.outlets[MASKED_FRAME].send(masked)

@@ -1,4 +1,3 @@
-import itertools
 import threading
 from types import SimpleNamespace
 
@@ -26,6 +25,22 @@ class FindsBlue:
         return ((image[..., 2].astype(np.float32) - image[..., 0] - 30) / 10).clip(-9, 9)[None]
 
 
+def twins(shift_px):
+    """Two blue bars that move alike, and the mask of the left one."""
+    image, true = TISSUE.copy(), np.zeros(SIZE[::-1], np.uint8)
+    rows = slice(100 + shift_px, 200 + shift_px)
+    image[rows, 60:110] = image[rows, 210:260] = (40, 60, 200)
+    true[rows, 60:110] = 1
+    return image, true
+
+
+class FindsLeftBlue(FindsBlue):
+    """Colour alone cannot carry this."""
+
+    def scores(self, image):
+        return np.where(np.arange(SIZE[0]) < 160, super().scores(image), np.float32(-9))
+
+
 def scene(tissue, shift_px, tool=True):
     image, mask = tissue.copy(), np.zeros(SIZE[::-1], np.uint8)
     if tool:
@@ -45,13 +60,23 @@ def test_a_mask_moves_with_the_picture_and_is_renewed_in_time():
         assert network.calls == 1 + index // 4
 
 
+def test_a_tool_is_told_from_tissue_of_its_colour_between_the_networks_frames():
+    network = FindsLeftBlue()
+    model = PropagatedModel(network, max_interval=6)
+    for index in range(6):
+        image, true = twins(-3 * index)
+        found = model.labels(image, NO_BORDER)
+        assert (found & true).sum() / (found | true).sum() > 0.88
+    assert network.calls == 1
+
+
 def test_a_tool_that_moves_over_still_tissue_keeps_its_outline_without_the_network():
     network = FindsBlue()
     model = PropagatedModel(network, max_interval=6)
     for index in range(6):
         true = scene(TISSUE, 5 * index)[1]
         found = model.labels(np.where(true[..., None], np.uint8([40, 60, 200]), TISSUE), NO_BORDER)
-        assert (found & true).sum() / (found | true).sum() > 0.92
+        assert (found & true).sum() / (found | true).sum() > 0.97
     assert network.calls == 1
 
 
@@ -83,15 +108,15 @@ def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
     assert network.calls == 2
 
 
-class Gated(FindsBlue):
+class Gated(FindsLeftBlue):
     """Every answer takes a second on the clock, and all but the first wait for the gate."""
 
     def __init__(self):
         super().__init__()
-        self.gate, self.now_s, self.broken = threading.Event(), 0.0, False
+        self.gate, self.now_s, self.broken = threading.Semaphore(0), 0.0, False
 
     def scores(self, image):
-        assert not self.calls or self.gate.wait(20)
+        assert not self.calls or self.gate.acquire(timeout=10)
         self.now_s += 0 if self.calls else 1
         if self.broken:
             raise MemoryError
@@ -109,30 +134,29 @@ def live(monkeypatch):
         return (found & true).sum() / (found | true).sum()
 
     yield network, overlap
-    network.gate.set()
+    network.gate.release(99)
 
 
 def test_live_frames_pass_a_busy_network_for_a_while_and_its_late_answer_is_brought_up_to_date(live):
     network, overlap = live
-    scenes = (scene(TISSUE, 3 * index) for index in itertools.count())
-    assert min(overlap(*next(scenes)) for _ in range(6)) > 0.9
+    assert min(overlap(*twins(-3 * index)) for index in range(6)) > 0.88
     assert network.calls == 1
-    threading.Timer(0.1, network.gate.set).start()
-    assert overlap(*next(scenes)) > 0.9
-    assert network.calls >= 2
+    threading.Timer(0.1, network.gate.release).start()
+    assert overlap(*twins(-18)) > 0.88
+    assert network.calls == 2
 
 
 def test_a_live_frame_of_another_scene_waits_for_the_network(live):
     network, overlap = live
-    network.gate.set()
+    network.gate.release(99)
     overlap(*scene(TISSUE, 0))
-    assert overlap(*scene(OTHER_TISSUE, 120)) > 0.93
+    assert overlap(*scene(OTHER_TISSUE, -40)) > 0.93
     assert network.calls == 2
 
 
 def test_a_camera_that_leaves_the_network_time_gets_what_a_recording_gets(live):
     network, overlap = live
-    network.gate.set()
+    network.gate.release(99)
     for index in range(7):
         network.now_s += 2
         overlap(*scene(TISSUE, index))
@@ -144,8 +168,8 @@ def test_a_failure_beside_live_frames_is_raised_once(live):
     for index in range(6):
         overlap(*scene(TISSUE, index))
     network.broken = True
-    network.gate.set()
+    network.gate.release(99)
     with pytest.raises(MemoryError):
         overlap(*scene(TISSUE, 6))
     network.broken = False
-    assert overlap(*scene(TISSUE, 7)) > 0.93
+    assert overlap(*twins(0)) > 0.93
