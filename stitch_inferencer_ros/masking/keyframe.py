@@ -54,7 +54,7 @@ class Keyframe:
         )
         by_colour = _blurred(self.colour_scores.take(colour_bins(image)))
         tools, entering = (scores > 0) * np.uint8(255), inside & at_most(seen, 254)
-        mismatched = _mismatched(image, expected) & inside & ~entering
+        mismatched: Mask = _mismatched(image, expected) & inside & ~entering
         away = ~dilated(tools, _NEAR_PX)  # a moving tool uncovers tissue beside it
         # A solid patch may be the tip of a new tool, or the place that one has left.
         suspect = np.where(by_colour > _TISSUE_COLOUR, (mismatched | entering) & away, mismatched & tools)

@@ -40,8 +40,8 @@ class ExposureOffset:
 
     def __init__(self) -> None:
         self._dis = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._dis.setFinestScale(1)
-        self._dis.setPatchStride(6)
+        self._dis.setFinestScale(0)
+        self._dis.setPatchStride(8)
         self._dis.setGradientDescentIterations(6)
         self._earlier: _Earlier | None = None
 
