@@ -56,11 +56,12 @@ class Keyframe:
         tools, entering = (scores > 0) * np.uint8(255), inside & at_most(seen, 254)
         mismatched: Mask = _mismatched(image, expected) & inside & ~entering
         away = ~dilated(tools, _NEAR_PX)  # a moving tool uncovers tissue beside it
+        elsewhere: Mask = mismatched & away
         # A solid patch may be the tip of a new tool, or the place that one has left.
         suspect = np.where(by_colour > _TISSUE_COLOUR, (mismatched | entering) & away, mismatched & tools)
         cores = cv2.countNonZero(eroded(suspect, _PATCH_RADIUS_PX))
         misfit = max(
-            cv2.countNonZero(mismatched & away) / mismatched.size / _MAX_MISMATCHED_SHARE,
+            cv2.countNonZero(elsewhere) / mismatched.size / _MAX_MISMATCHED_SHARE,
             cv2.countNonZero(mismatched) / mismatched.size / _MAX_MISMATCHED_SHARE_WITH_TOOLS,
             1 + cores / _PATCH_PIXELS if cores else 0,
         )
