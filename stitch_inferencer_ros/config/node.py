@@ -65,7 +65,7 @@ class NodeConfig(Section):
     """The only folder that `save_panorama` and `save_map` write to."""
     map: str = ""
     """A saved map to start from, with its targets. In stereo it is the left eye's."""
-    history_mb: int = Field(80, ge=1, le=65536)
+    history_mb: int = Field(72, ge=1, le=65536)
     """Memory for recent frames, which serve `add_target` with a stamp and late answers from external nodes."""
     clicks: bool = True
     """A click on an image in rqt_image_view adds a target."""
