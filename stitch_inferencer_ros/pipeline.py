@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,14 +31,17 @@ from stitch_inferencer_ros.tracking.target_manager import TargetManager
 
 READ_AHEAD = 6  # frames; the mask network runs on at least one of so many, which evens its cost out
 
+DepthOf: TypeAlias = Callable[[Frame, Mask], Depth | None]
+
 
 @dataclass(frozen=True, eq=False)
-class _MaskedFrame(Frame):
+class _PreparedFrame(Frame):
     _: KW_ONLY
     plain: Frame
     made_by: Masker
     mask: Mask
-    mask_ms: float
+    depth: Depth | None
+    stage_ms: dict[str, float]
 
 
 class Pipeline:
@@ -53,7 +57,7 @@ class Pipeline:
         self._answers: list[FrameTargets] = []
         self._begun = False
 
-    def process(self, frame: Frame | Image, depth_of: Callable[[Frame, Mask], Depth | None] | None = None) -> Result:
+    def process(self, frame: Frame | Image, depth_of: DepthOf | None = None) -> Result:
         """A tracker that answers in batches leaves `targets` and `regions` empty here; `stream` waits for it.
 
         With `depth_of` the frame and its mask, the memory keeps the tissue's shape too.
@@ -62,19 +66,16 @@ class Pipeline:
         stage_ms: dict[str, float] = {}
         with timed(stage_ms, "mask"):
             retried(self._stitcher.prefetch, frame.image)
-        masked = frame if isinstance(frame, _MaskedFrame) and frame.made_by is self._masker else self._masked(frame)
-        stage_ms["mask"] += masked.mask_ms
-        mask, depth = masked.mask, None
-        if depth_of:
-            with timed(stage_ms, "depth"):
-                depth = depth_of(frame, mask)
+        if not (isinstance(frame, _PreparedFrame) and frame.made_by is self._masker):
+            frame = self._prepare(frame, depth_of)
+        stage_ms = frame.stage_ms | {"mask": stage_ms["mask"] + frame.stage_ms["mask"]}
         with timed(stage_ms, "stitch"):
-            view, tool_free = self._stitcher.add(frame.image, mask, frame.stamp_ns, depth)
+            view, tool_free = self._stitcher.add(frame.image, frame.mask, frame.stamp_ns, frame.depth)
         with timed(stage_ms, "segment"):
             labels = retried(self._segmenter, view) if self._segmenter else None
         with timed(stage_ms, "track"):
             self._answers = self._target_manager.update(view)
-        result = Result(masked.plain, view, tool_free, labels, (), stage_ms)
+        result = Result(frame.plain, view, tool_free, labels, (), stage_ms)
         return next(_answered(deque([result]), self._answers), result)
 
     def stream(self, frames: Iterable[Frame | Image]) -> Iterator[Result]:
@@ -88,17 +89,22 @@ class Pipeline:
         """
         return ahead((self.prepared(frame) for frame in frames), READ_AHEAD)
 
-    def prepared(self, frame: Frame | Image) -> Frame:
+    def prepared(self, frame: Frame | Image, depth_of: DepthOf | None = None) -> Frame:
         """With the work done that needs no earlier result. Call it for every frame, in order, and from one thread."""
         # A GPU runs the networks beside the aligner by itself. The border alone is not worth a thread's upkeep.
-        return self._masked(checked_frame(frame)) if self._masker.has_cpu_networks else checked_frame(frame)
+        gains = self._masker.has_cpu_networks if self._masker.backends else depth_of is not None
+        return self._prepare(checked_frame(frame), depth_of) if gains else checked_frame(frame)
 
-    def _masked(self, frame: Frame) -> _MaskedFrame:
+    def _prepare(self, frame: Frame, depth_of: DepthOf | None) -> _PreparedFrame:
         stage_ms: dict[str, float] = {}
         with timed(stage_ms, "mask"):
             mask = retried(self._masker, frame.image, frame.tool_mask)
+        depth = None
+        if depth_of:
+            with timed(stage_ms, "depth"):
+                depth = depth_of(frame, mask)
         given = frame.image, frame.stamp_ns, frame.tool_mask, frame.name, frame.frame_id
-        return _MaskedFrame(*given, plain=frame, made_by=self._masker, mask=mask, mask_ms=stage_ms["mask"])
+        return _PreparedFrame(*given, plain=frame, made_by=self._masker, mask=mask, depth=depth, stage_ms=stage_ms)
 
     def answered(self, processed: Iterator[Result]) -> Iterator[Result]:
         """`stream`, for an iterator that calls `process` once at each step."""

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import starmap
 from typing import TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from stitch_inferencer_ros.core.pairing import Pair
 from stitch_inferencer_ros.core.results import Result
 from stitch_inferencer_ros.core.spatial import Cloud, Depth, Located, Region3D, Surface
 from stitch_inferencer_ros.core.targets import Box, Target3D
-from stitch_inferencer_ros.pipeline import READ_AHEAD, Pipeline, checked_frame, timed
+from stitch_inferencer_ros.pipeline import READ_AHEAD, DepthOf, Pipeline, checked_frame, timed
 from stitch_inferencer_ros.poses.robot import RobotPose
 from stitch_inferencer_ros.runtime.background import ahead
 from stitch_inferencer_ros.stereo.calibration import read_calibration, rectified_eyes
@@ -117,12 +118,8 @@ class StereoPipeline:
             yield self._in_3d(None if left is None else next(lefts), right_result)
 
     def read_ahead(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
-        """As `Pipeline.read_ahead`."""
-        prepared = (
-            (left and self.left.prepared(left), self.right.prepared(right) if right and self.right else right)
-            for left, right in pairs
-        )
-        return ahead(prepared, READ_AHEAD)
+        """As `Pipeline.read_ahead`. The other thread measures the depth too."""
+        return ahead(starmap(self._prepared, pairs), READ_AHEAD)
 
     def surface_points(self) -> Cloud | None:
         """All the remembered tissue of the current map, in the fixed frame. None while either is unknown."""
@@ -132,10 +129,15 @@ class StereoPipeline:
         map_to_base = self._map_to_base.get(self.left.epoch)
         return None if map_to_base is None else cloud.transformed(map_to_base)
 
+    def _prepared(self, left: Frame | None, right: Frame | None) -> Pair:
+        left = left and self.left.prepared(left, self._depth_against(right))
+        return left, self.right.prepared(right) if right and self.right else right
+
     def _process_left(self, left: Frame | Image, right: Frame | Image | None) -> Result:
-        if right is None or self._meter is None:
-            return self.left.process(left)
-        return self.left.process(left, partial(self._depth, self._meter, checked_frame(right)))
+        return self.left.process(left, self._depth_against(right))
+
+    def _depth_against(self, right: Frame | Image | None) -> DepthOf | None:
+        return partial(self._depth, self._meter, checked_frame(right)) if self._meter and right is not None else None
 
     def _depth(self, meter: DepthMeter, right: Frame, left: Frame, mask: Mask) -> Depth | None:
         try:

@@ -54,6 +54,17 @@ def test_targets_are_placed_to_a_millimetre_and_sigma_covers_the_error(results):
     assert np.median(sigmas_m) < 0.002
 
 
+def test_reading_ahead_changes_no_result_even_where_a_frame_is_unpaired(pairs):
+    given = [*pairs[:4], (pairs[4][0], None), (None, pairs[5][1]), *pairs[6:10]]
+    plain, early = tracking_one(rig=rig_of(PHANTOM)), tracking_one(rig=rig_of(PHANTOM))
+    results = list(early.stream(early.read_ahead(given)))
+
+    assert np.isfinite(results[-1].targets_3d[0].position_m).all()
+    for result, wanted in zip(results, plain.stream(given), strict=True):
+        np.testing.assert_equal(*([target.position_m for target in one.targets_3d] for one in (result, wanted)))
+        np.testing.assert_equal(*(one.surface and one.surface.depth.z_m for one in (result, wanted)))
+
+
 def depth_errors_m(result, index):
     """At every eighth pixel inside the scope's view, and which of those are under a tool."""
     ys, xs = 8 * np.array(np.nonzero(result.left.view.mask[::8, ::8] != BORDER))
