@@ -164,10 +164,11 @@ class Panorama:
         remembered, origins = self._pixels.download(self._memory.render(small_to_map, size)), None
         if fix.alignment.motion and fix.previous_to_map is not None:
             origins = smooth_origins(fix.alignment.motion, fix.alignment.current_to_reference, size)
-        doubtful, ghosts = self._judge.judge(live, suspects, remembered, origins, now_s)
+        age_s = self._memory.age_s(small_to_map, size, now_s)
+        doubtful, ghosts = self._judge.judge(live, suspects, remembered, age_s, origins, now_s)
         if cv2.countNonZero(ghosts):
             # A tool that got in did so lately. Older memory of its colour is tissue that it has been hiding.
-            self._memory.forget(ghosts & at_most(self._memory.age_s(small_to_map, size, now_s), _GHOST_S), small_to_map)
+            self._memory.forget(ghosts & at_most(age_s, _GHOST_S), small_to_map)
         return live.without(doubtful, tissue)
 
     def _finish_storing(self) -> None:

@@ -24,6 +24,7 @@ from stitch_inferencer_ros.panorama.live import LiveFrame
 from stitch_inferencer_ros.panorama.recent_tools import SAME_COLOUR, Suspects
 
 _PROBATION_S = 0.4  # how long something new must move with the tissue before it replaces the memory
+_SLIPPED_S, _SLIP_PX = 0.5, 4
 _FIXED_FRAMES = 4
 _MOVING_PX = 1.0
 _EDGE_PX = 8
@@ -59,9 +60,9 @@ class TissueJudge:
         self._history: _History | None = None
 
     def judge(
-        self, live: LiveFrame, suspects: Suspects, remembered: Image, origins: Points | None, now_s: float
+        self, live: LiveFrame, suspects: Suspects, remembered: Image, age_s: Array, origins: Points | None, now_s: float
     ) -> Verdict:
-        """`remembered` is the memory as the reduced frame would show it, and black where nothing is known.
+        """`remembered` is the memory as the reduced frame would show it, black where nothing is known.
 
         `origins` says where the tissue around each pixel was in the previous frame, if that is known.
         """
@@ -74,6 +75,8 @@ class TissueJudge:
         # What moves against the tissue around it.
         known = eroded(where_nonzero(cv2.extractChannel(remembered, 0)), 1)
         new, stark = _differing(image, remembered, tissue & known)
+        # Memory that was out of sight may have slipped. Withholding the live tissue would only keep it wrong.
+        new &= at_most(age_s, _SLIPPED_S) | ~_is_nearby(image, remembered, known)
         changed, steady_s, moving = np.zeros_like(new), np.zeros_like(before.steady_s), False
         if origins is not None:
             comparable: Mask = tissue & sampled(before.tissue, origins, cv2.INTER_NEAREST)
@@ -130,6 +133,12 @@ def _differing(image: Image, other: Image, where: Mask) -> tuple[Mask, Mask]:
     limit = cv2.convertScaleAbs(darker, alpha=_DIFFERENT_SHARE, beta=_DIFFERENT)
     excess = cv2.subtract(difference(image, other), limit)
     return where_nonzero(excess) & where, cv2.compare(excess, limit, cv2.CMP_GT) & where
+
+
+def _is_nearby(image: Image, other: Image, known: Mask) -> Mask:
+    """Where a colour lies within the range that the other image has around that place."""
+    low = ~dilated(cv2.copyTo(~other, known), _SLIP_PX)
+    return at_most(difference(image, cv2.min(cv2.max(image, low), dilated(other, _SLIP_PX))), SAME_COLOUR)
 
 
 def _mean_step_px(origins: Points) -> float:

@@ -58,6 +58,19 @@ def test_something_new_that_moves_with_the_tissue_is_stored_in_the_end():
     assert green_pixels(pipeline.panorama()) > 0.7 * 40 * 40
 
 
+def test_tissue_that_slipped_while_it_was_hidden_replaces_its_memory_at_once():
+    scope, pipeline = phantom(still), pipeline_with()
+    tool, before, after = np.s_[70:170, 110:210], np.s_[100:140, 150:162], np.s_[100:140, 156:168]
+    pipeline.process(painted(unstamped(scope.frame(0)), before))
+    for index in range(1, 20):
+        pipeline.process(unstamped(scope.frame(index), tool))
+    for index in range(20, 24):
+        pipeline.process(painted(unstamped(scope.frame(index)), after))
+    shown = pipeline.process(unstamped(scope.frame(24), tool)).tool_free
+    assert green_pixels(shown[after]) > 0.9 * 40 * 12
+    assert green_pixels(shown[:, :154]) == 0
+
+
 @BOTH_WAYS
 def test_a_mark_on_the_screen_is_not_stored_even_after_the_scope_has_stopped(doubt):
     scope = phantom(lambda index: straight_pan(4)(min(index, 15)))
