@@ -56,7 +56,7 @@ class DepthNode(BaseNode):
         self.expect_frames(self._lefts)
         self._pairs.check_patience()
         self.health.facts["unpaired"] = str(self._unpaired)
-        if self._pairs.by_sending_time:
+        if self._pairs.stamps_stand_still:
             self.health.event("stamps", WARN, "the stamps stand still, so the eyes are paired by when they were sent")
         self.health.report("calibration", ERROR, "no 3D without a calibration", self._calibration.failure)
 

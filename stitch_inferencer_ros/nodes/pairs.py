@@ -17,7 +17,7 @@ class LivePairs:
     """Gives `receive` every left frame in order, with its right message or None. Thread-safe."""
 
     def __init__(self, max_offset_s: float, receive: Callable[[LeftFrame, Message | None], None]) -> None:
-        self.by_sending_time = False  # because the stamps stand still
+        self._by_sending_time = False
         self._pairer: Pairer[LeftFrame, Message] = Pairer(max_offset_s)
         self._receive = receive
         self._right_stamps_ns: deque[int] = deque(maxlen=3)
@@ -26,9 +26,14 @@ class LivePairs:
         self._right_is_behind = False  # then no left frame waits for it
         self._lock = threading.RLock()
 
+    @property
+    def stamps_stand_still(self) -> bool:
+        """A first stamp of zero proves nothing: a recording starts with one."""
+        return self._by_sending_time and len(self._right_stamps_ns) > 1
+
     def add_left(self, left: LeftFrame) -> None:
         with self._lock:
-            self._left_ns = time_ns = left.sent_ns if self.by_sending_time else stamp_ns_of(left.frame.header)
+            self._left_ns = time_ns = left.sent_ns if self._by_sending_time else stamp_ns_of(left.frame.header)
             self._waiting_since_s.append(time.monotonic())
             self._pass_on(self._pairer.add_left(time_ns, left))
             if self._right_is_behind:
@@ -40,9 +45,9 @@ class LivePairs:
             stamps_ns.append(stamp_ns := stamp_ns_of(right.header))
             # The right eye decides, since it drops no frame before this point.
             still = not any(stamps_ns) or stamps_ns.count(stamp_ns) == stamps_ns.maxlen
-            if still != self.by_sending_time:
+            if still != self._by_sending_time:
                 self.flush()
-                self.by_sending_time = still
+                self._by_sending_time = still
             time_ns = sent_ns if still else stamp_ns
             self._right_is_behind &= time_ns < self._left_ns - _PATIENCE_S * 1e9
             self._pass_on(self._pairer.add_right(time_ns, right))

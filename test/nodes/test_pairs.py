@@ -32,7 +32,16 @@ def test_a_late_left_frame_finds_its_own_right_one(eyes, stamp_ns):
     for ms in (1099, 1264):
         eyes.left(ms, stamp_ns)
     assert eyes.out == [(1099, 1104), (1264, 1269)]
-    assert eyes.pairs.by_sending_time == (stamp_ns is not None)
+    assert eyes.pairs.stamps_stand_still == (stamp_ns is not None)
+
+
+def test_stamps_that_start_at_zero_do_not_stand_still(eyes):
+    for ms in (0, 40, 80):
+        eyes.right(ms)
+        eyes.left(ms)
+        eyes.pairs.flush()
+        assert eyes.out[-1] == (ms, ms)
+        assert not eyes.pairs.stamps_stand_still
 
 
 def test_a_silent_right_eye_holds_the_left_one_up_once_and_can_return(eyes):
