@@ -5,7 +5,7 @@ import time
 
 # It settles where one frame in eight is dropped, so the later node is never left idle.
 _SLOWER_S, _FASTER_S = 0.004, 0.0005
-_MAX_INTERVAL_S = 0.07  # however slow the later node is, it gets a fresh frame
+_MAX_INTERVAL_S = 0.1  # however slow the later node is, it gets a fresh frame
 
 
 class Pace:

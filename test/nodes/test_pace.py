@@ -30,14 +30,15 @@ def test_a_stitcher_that_keeps_up_gets_every_frame_however_late_it_answers(monke
     assert simulated(monkeypatch, 0.03, delay_s) == pytest.approx((30, 30), abs=0.1)
 
 
-def test_a_slower_one_stays_busy_with_few_frames_to_spare(monkeypatch):
-    sent_hz, finished_hz = simulated(monkeypatch, 0.05)
-    assert finished_hz > 19.5
-    assert sent_hz < 24
+@pytest.mark.parametrize(("stitch_hz", "most_hz"), [(20, 24), (10, 13)])
+def test_a_slower_one_stays_busy_with_few_frames_to_spare(monkeypatch, stitch_hz, most_hz):
+    sent_hz, finished_hz = simulated(monkeypatch, 1 / stitch_hz)
+    assert finished_hz > stitch_hz - 0.5
+    assert sent_hz < most_hz
 
 
 def test_a_very_slow_one_still_has_fresh_frames_to_choose_from(monkeypatch):
-    assert simulated(monkeypatch, 1.0)[0] > 14
+    assert simulated(monkeypatch, 1.0)[0] > 9.9
 
 
 def test_a_worker_takes_the_frame_that_is_newest_after_its_wait():
