@@ -106,7 +106,8 @@ class StitchNode(BaseNode):
 
     def _stitch(self, frame: Masked, pair: Pair | None = None, depth: Depth | None = None) -> None:
         self._stitcher.config = self.config
-        view, tool_free = self._stitcher.add(frame.image, frame.mask, stamp_ns_of(frame.header), depth)
+        stamp_ns, hurried = stamp_ns_of(frame.header), self.worker.is_behind and not self.lock_step
+        view, tool_free = self._stitcher.add(frame.image, frame.mask, stamp_ns, depth, hurried)
         homography = messages.homography(frame.header, self._session, frame.sequence, view)
         if view.placement.join:
             self.outlets[JOINS].send(messages.join(homography, view.placement.join))

@@ -49,6 +49,7 @@ class Stitcher:
         self.on_panorama: Callable[[EpochPanorama], None] | None = None  # is given each map as it is left
         self._map_file: str | None = None  # between `restore` and the first frame
         self.sequence = -1
+        self._stored = -1  # the sequence of the last frame that was stored
 
     @property
     def backends(self) -> dict[str, str]:
@@ -68,8 +69,14 @@ class Stitcher:
     def prepare_for_tracking(self) -> None:
         self._extractor.prepare_for_tracking()
 
-    def add(self, image: Image, mask: Mask, stamp_ns: int = 0, depth: Depth | None = None) -> tuple[View, Image]:
-        """Take the next frame. Returns a model's view of it, and the frame without its tools."""
+    def add(
+        self, image: Image, mask: Mask, stamp_ns: int = 0, depth: Depth | None = None, hurried: bool = False
+    ) -> tuple[View, Image]:
+        """Take the next frame. Returns a model's view of it, and the frame without its tools.
+
+        A `hurried` frame is not stored if the one before it was, which loses less than dropping a later one.
+        One with a depth always is, since the next pose is measured against it.
+        """
         config, settings, atlas = self.config, self.config.panorama, self._atlas
         live = LiveFrame(image, mask, settings.max_stored_side_px)
         self._check_size(live.size)
@@ -97,7 +104,9 @@ class Stitcher:
                 status = Status.REANCHORED
             if not sharp and status in (Status.TRACKING, Status.REANCHORED):
                 status = Status.BLURRED
-            store = status is not Status.BLURRED
+            spared = hurried and not depth and status is Status.TRACKING and self._stored == self.sequence - 1
+            if store := status is not Status.BLURRED and not spared:
+                self._stored = self.sequence
 
             # Bring the memory in step with the live tissue, show it, and add what can be trusted.
             if config.stitch and settings.follow_tissue:
