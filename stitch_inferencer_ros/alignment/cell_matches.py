@@ -8,14 +8,15 @@ import numpy as np
 
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size, capped, size_of
-from stitch_inferencer_ros.core.dense_flow import DenseFlow
 from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.imaging import eroded, pixel_grid
 from stitch_inferencer_ros.kernels.cells import CELL_PX, cells_of
+from stitch_inferencer_ros.kernels.flow import dense_flow
 from stitch_inferencer_ros.kernels.spread import spread
 from stitch_inferencer_ros.kernels.texture import texture
 
-_MIN_SIDE_PX = 32  # DIS refuses less
+_MIN_SIDE_PX = 32
+_SPACING_PX = 6
 _TEXTURE_PX = 9
 _SMOOTHING = 0.05
 
@@ -61,29 +62,26 @@ class CellMatches:
         return rigid - self.points + cv2.medianBlur(own, 3)
 
 
-class CellMatcher:
-    """DIS optical flow on the tissue's texture."""
+def match_cells(current: TexturedFrame, reference: TexturedFrame, guess: Matrix) -> CellMatches | None:
+    """By dense flow on the tissue's texture.
 
-    def __init__(self) -> None:
-        self._flow = DenseFlow(finest_scale=0, patch_stride=6, iterations=8)
+    The reference is first warped by `guess`, a `current_to_reference`, which undoes roll and zoom.
+    """
+    width, height = capped(size_of(current.grey), current.flow_side_px)
+    grid = round(width / CELL_PX), round(height / CELL_PX)
+    size = CELL_PX * grid[0], CELL_PX * grid[1]
+    if min(size) < _MIN_SIDE_PX:
+        return None
+    flow_to_frame = resizing(size, current.frame_size)
+    flow_to_reference = guess @ flow_to_frame
+    live, earlier, shared = textures(current, reference, flow_to_reference, size)
 
-    def measure(self, current: TexturedFrame, reference: TexturedFrame, guess: Matrix) -> CellMatches | None:
-        """The reference is first warped by `guess`, a `current_to_reference`, which undoes roll and zoom."""
-        width, height = capped(size_of(current.grey), current.flow_side_px)
-        grid = round(width / CELL_PX), round(height / CELL_PX)
-        size = CELL_PX * grid[0], CELL_PX * grid[1]
-        if min(size) < _MIN_SIDE_PX:
-            return None
-        flow_to_frame = resizing(size, current.frame_size)
-        live, earlier, shared = textures(current, reference, guess @ flow_to_frame, size)
+    flow, confidence, valid = cells_of(dense_flow(live, earlier, _SPACING_PX), eroded(shared, 1), live, earlier)
 
-        dense = self._flow(live, earlier)
-        flow, confidence, valid = cells_of(dense, eroded(shared, 1), live, earlier)
-
-        centres = CELL_PX * pixel_grid(grid) + np.float32((CELL_PX - 1) / 2)
-        points = cv2.perspectiveTransform(centres, flow_to_frame)
-        origins = cv2.perspectiveTransform(centres + flow, guess @ flow_to_frame)
-        return CellMatches(points, origins, confidence, valid, current.frame_size)
+    centres = CELL_PX * pixel_grid(grid) + np.float32((CELL_PX - 1) / 2)
+    points = cv2.perspectiveTransform(centres, flow_to_frame)
+    origins = cv2.perspectiveTransform(centres + flow, flow_to_reference)
+    return CellMatches(points, origins, confidence, valid, current.frame_size)
 
 
 def textures(one: TexturedFrame, other: TexturedFrame, image_to_other: Matrix, size: Size) -> tuple[Array, Array, Mask]:

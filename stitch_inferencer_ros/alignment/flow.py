@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment, distance
-from stitch_inferencer_ros.alignment.cell_matches import CellMatcher, CellMatches, textures
+from stitch_inferencer_ros.alignment.cell_matches import CellMatches, match_cells, textures
 from stitch_inferencer_ros.alignment.fit import Fit, fit_homography, fit_similarity, held_back
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
@@ -36,7 +36,6 @@ class FlowAligner:
     def __init__(self, config: Config) -> None:
         self.backends = {"aligner": "opencv on cpu"}
         self._side_px = config.align.working_side_px
-        self._matcher = CellMatcher()
 
     def prefetch(self, image: Image) -> None:
         """Everything here needs the mask."""
@@ -103,7 +102,7 @@ class FlowAligner:
     ) -> Alignment | None:
         if is_distorted(guess, current.frame_size, max_rotation_deg=180):
             return None
-        matches = self._matcher.measure(current, reference, guess)
+        matches = match_cells(current, reference, guess)
         if matches is None or matches.coverage < _MIN_COVERAGE:
             return None
         alignment = fit(*_pairs(matches), current.frame_size, _TOLERANCE_CELLS * matches.cell_px)

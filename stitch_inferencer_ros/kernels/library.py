@@ -11,6 +11,7 @@ from stitch_inferencer_ros.core.arrays import Array
 
 KERNELS = (
     *("align_patches", "blend", "blur_alike", "cell_confidence", "cell_flow", "compare", "cut_patches", "nearest"),
+    "dense_flow",
     *("relight", "sample_known", "semi_global", "show", "spread", "texture", "warp", "with_alpha"),
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.alignment.cell_matches import CellMatcher
+from stitch_inferencer_ros.alignment.cell_matches import match_cells
 from stitch_inferencer_ros.alignment.locator import Fix, Locator
 from stitch_inferencer_ros.alignment.odometer import StereoFrame
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
@@ -238,9 +238,7 @@ class Map:
         remembered = TexturedFrame.of(
             picture, where_nonzero(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)), live.size, side_px
         )
-        cells = CellMatcher().measure(
-            TexturedFrame.of(live.image, live.tissue, live.size, side_px), remembered, np.eye(3)
-        )
+        cells = match_cells(TexturedFrame.of(live.image, live.tissue, live.size, side_px), remembered, np.eye(3))
         frames = (seen.sequence, frame_to_map) * 2
         return Motion(cells.cleaned_flow(np.eye(3)), cells.confidence, live.size, *frames) if cells else None
 

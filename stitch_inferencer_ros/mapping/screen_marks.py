@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.alignment.cell_matches import CellMatcher
+from stitch_inferencer_ros.alignment.cell_matches import match_cells
 from stitch_inferencer_ros.alignment.fit import fit_similarity
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, size_of
@@ -51,7 +51,6 @@ class ScreenMarks:
     """
 
     def __init__(self) -> None:
-        self._matcher = CellMatcher()
         self._frames = 0
         self._start: _Look | None = None  # of the move that is under way
         self._last_move: _Move | None = None
@@ -97,7 +96,7 @@ class ScreenMarks:
     def _rest_moving_as_one(self, now: TexturedFrame, start: TexturedFrame, still: Mask) -> Matrix | None:
         """From now to the start, if most of what is not `still` agrees on that."""
         now, start = (replace(frame, tissue=frame.tissue & ~still) for frame in (now, start))
-        if (cells := self._matcher.measure(now, start, np.eye(3))) is None:
+        if (cells := match_cells(now, start, np.eye(3))) is None:
             return None
         fit = fit_similarity(
             cells.points[cells.matched], cells.origins[cells.matched], now.frame_size, cells.cell_px / 4

@@ -10,13 +10,14 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Points, Size, size_of
-from stitch_inferencer_ros.core.dense_flow import DenseFlow
 from stitch_inferencer_ros.core.imaging import at_most, eroded, pixel_grid, reduced, sampled
+from stitch_inferencer_ros.kernels.flow import dense_flow
 from stitch_inferencer_ros.masking.scored_frame import ScoredFrame
 from stitch_inferencer_ros.runtime.background import BackgroundWorker
 from stitch_inferencer_ros.runtime.model import ImageModel
 
 _SIZE: Size = (160, 128)
+_FLOW_SIZE, _SPACING_PX = (80, 64), 4
 _REDNESS = np.array([[0.95, -0.4, -0.15, 50]], np.float32)  # a tool's outline is stronger in this than in grey
 _LEVELS_PER_LOGIT = 12
 _GROSS_MISFIT = 3  # in a hurry, a frame waits for the network from this misfit on,
@@ -47,7 +48,6 @@ class PropagatedModel:
         self._max_interval = max_interval
         self._live = live
         self._network = BackgroundWorker(threaded=live)
-        self._flow = DenseFlow(finest_scale=1)
         self._redness: Array | None = None  # of the latest frame
         self._trails: list[_Trail] = []  # to the scored frame in use, and to the one that the network is working on
         self._network_s, self._idle_since_s = 0.0, -math.inf
@@ -81,10 +81,10 @@ class PropagatedModel:
         return scores
 
     def _followed(self, small: Image) -> list[_Trail]:
-        before, self._redness = self._redness, cv2.transform(small, _REDNESS)
+        before, self._redness = self._redness, cv2.resize(cv2.transform(small, _REDNESS), _FLOW_SIZE)
         if before is None or not self._trails:
             return []
-        step = pixel_grid(_SIZE) + self._flow(self._redness, before)
+        step = pixel_grid(_SIZE) + cv2.resize(2 * dense_flow(self._redness, before, _SPACING_PX), _SIZE)
         trails = [trail.extended(step) for trail in self._trails]
         return trails[-1:] if trails[-1].scored.done() or trails[-1].age >= trails[-1].lag else trails
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Mask, size_of
-from stitch_inferencer_ros.core.dense_flow import DenseFlow
 from stitch_inferencer_ros.core.imaging import eroded, pixel_grid, sampled
+from stitch_inferencer_ros.kernels.flow import PATCH_PX, dense_flow
 from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
 from stitch_inferencer_ros.stereo.disparity import Picture
 from stitch_inferencer_ros.stereo.rectification import CELL_PX
@@ -17,7 +17,7 @@ _MAX_INTERVAL_S = 0.4  # frames further apart say nothing about the present spee
 _USUAL_SPEED = 0.1  # widths of the picture in a second
 _CORRECTION_SIGMA = 0.25  # of the correction: the speed changes, and stamps are not exact
 _MIN_CORRELATION = 0.4
-_MIN_SIDE = 32  # cells; DIS refuses less
+_MIN_SIDE = 32  # cells
 _WINDOW = (15, 15)
 _MARGIN = 2
 
@@ -40,7 +40,6 @@ class ExposureOffset:
     """A pixel of that motion is millimetres of depth. It is measured in the left eye, where the tools are masked."""
 
     def __init__(self) -> None:
-        self._flow = DenseFlow(finest_scale=0, patch_stride=8, iterations=6)
         self._earlier: _Earlier | None = None
 
     def __call__(self, left: Picture, left_ns: int, right_ns: int) -> Displacement:
@@ -63,7 +62,7 @@ class ExposureOffset:
         # An interval shorter than the offset comes from a jittered stamp, and would inflate the speed.
         if earlier is None or not offset_s < (interval_s := (stamp_ns - earlier.stamp_ns) / 1e9) < _MAX_INTERVAL_S:
             return None
-        flow = self._flow(now.texture, earlier.texture)
+        flow = dense_flow(now.texture, earlier.texture, PATCH_PX)
         shared: Mask = now.inside & earlier.inside
         # Where there is no tissue around, the mean flow takes over.
         weight, mean = cv2.blur(shared.astype(np.float32), _WINDOW) / 255 + 0.02, cv2.mean(flow, shared)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.kernels.cells import cells_of
+from stitch_inferencer_ros.kernels.flow import dense_flow
 from stitch_inferencer_ros.kernels.spread import spread
 from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
 from stitch_inferencer_ros.kernels.warp import warp
@@ -75,3 +76,40 @@ def test_an_array_of_the_wrong_kind_never_reaches_a_kernel():
         texture(np.zeros((8, 8), np.float32), np.zeros((8, 8), np.uint8), 3)
     with pytest.raises(ValueError, match=r"\(8, 8\)"):
         texture(np.zeros((8, 8), np.uint8), np.zeros((8, 7), np.uint8), 3)
+
+
+def _blotches(size, seed=0):
+    noise = np.random.default_rng(seed).normal(size=size[::-1])
+    blotches = sum(sigma * cv2.GaussianBlur(noise, (0, 0), sigma) for sigma in (1, 3, 8))
+    return (128 + 30 * blotches / blotches.std()).clip(0, 235).astype(np.uint8)
+
+
+@pytest.mark.parametrize("step", [(0, 0), (0.3, -0.2), (-2.5, 1.4), (11.2, -6.7)])
+@pytest.mark.parametrize("spacing_px", [4, 6, 8])
+def test_a_flow_finds_a_step_whatever_the_brightness(step, spacing_px):
+    other = _blotches((213, 121))
+    one = cv2.warpAffine(other, np.c_[np.eye(2), step], (213, 121), flags=cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC) + 15
+
+    errors_px = np.linalg.norm(dense_flow(one, other, spacing_px) - step, axis=2)[24:-24, 24:-24]
+
+    assert np.percentile(errors_px, 95) < 0.15
+
+
+def test_a_flow_keeps_the_edge_of_what_moves():
+    other, front = _blotches((128, 96)), _blotches((128, 96), seed=1)
+    one = other.copy()
+    one[:, 64:], other[:, 67:] = front[:, 64:], front[:, 64:-3]
+
+    across = dense_flow(one, other, 4)[..., 0].mean(axis=0)
+
+    np.testing.assert_allclose(across[:58], 0, atol=0.2)
+    np.testing.assert_allclose(across[70:-12], 3, atol=0.2)
+
+
+@given(st.integers(8, 90), st.integers(8, 90), st.integers(1, 8), st.booleans())
+def test_every_pixel_of_any_two_pictures_has_a_flow(height, width, spacing_px, blank):
+    one, other = np.random.default_rng(0).integers(0, 1 if blank else 256, (2, height, width), np.uint8)
+
+    flow = dense_flow(one, other, spacing_px)
+
+    assert np.abs(flow).max() <= (0 if blank else 2 * max(height, width))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import distance
-from stitch_inferencer_ros.alignment.cell_matches import CellMatcher, CellMatches
+from stitch_inferencer_ros.alignment.cell_matches import CellMatches, match_cells
 from stitch_inferencer_ros.alignment.fit import fit_similarity
 from stitch_inferencer_ros.alignment.flow import FlowAligner
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
@@ -57,7 +57,7 @@ class _Aligned(NamedTuple):
 
 class ViewAligner:
     def __init__(self) -> None:
-        self._matcher, self._searcher = CellMatcher(), FlowAligner(Config())
+        self._searcher = FlowAligner(Config())
 
     def sight(self, view: PastView, poses: Array, texture: TissueTexture) -> Sighted | None:
         """From the tracks' poses in that view. None if it cannot be aligned."""
@@ -83,7 +83,7 @@ class ViewAligner:
     def _measure(self, past: TexturedFrame, live: TexturedFrame, guess: Matrix, least: float) -> _Aligned | None:
         if is_distorted(guess, past.frame_size, max_rotation_deg=180):
             return None
-        cells = self._matcher.measure(past, live, guess)
+        cells = match_cells(past, live, guess)
         if cells is None or cells.agreement < least or cells.coverage < _MIN_COVERAGE:
             return None
         matched = np.flatnonzero(cells.matched)
