@@ -7,6 +7,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.allocation import keep_freed_memory
 from stitch_inferencer_ros.core.arrays import Image
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.records import EpochPanorama, Result
@@ -42,6 +43,7 @@ class Pipeline:
         With a `rig`, the camera is a left eye. `StereoPipeline` explains the rest.
         Pipelines may share a `segmenter`, which saves loading the configured model again.
         """
+        keep_freed_memory()
         self.config = config = config or Config()
         self.mapper = Mapper(config)
         self.sensor = Sensor(config, masks_given, rig, poses, beside_gpu=self.mapper.prefetch)

@@ -82,12 +82,10 @@ def bench(
 
 
 def _measure(config: Config, workload: "Workload", mode: str, rate_hz: float) -> "Figures":
-    from stitch_inferencer_ros.core.allocation import keep_freed_memory
     from stitch_inferencer_ros.phantom import StereoPhantom
     from stitch_inferencer_ros.runtime.threads import limit_threads
 
     limit_threads(config.runtime)
-    keep_freed_memory()
     with TemporaryDirectory() as folder:
         if workload.stereo:
             calibration = StereoPhantom(workload.size).write_calibration(Path(folder, "calibration.yaml"))

@@ -33,6 +33,7 @@ from stitch_inferencer_ros.rendering.pixels import Pixels
 from stitch_inferencer_ros.rendering.roi_renderer import Rendering, RoiRenderer, raw_rendering
 from stitch_inferencer_ros.rendering.wide_view import wide_view
 from stitch_inferencer_ros.runtime.background import BackgroundWorker
+from stitch_inferencer_ros.runtime.threads import serial_opencv
 
 _GHOST_S = 1.0
 _JUST_NOW_S = 1e-6
@@ -161,6 +162,7 @@ class Map:
         if plan := mosaic and self._plan_drawing(mosaic, seen, frame_to_map):
             self._drawn.take(seen.now_s, frame_to_map)
 
+        @serial_opencv
         def store() -> None:
             worth = Worth(seen, tissue, self._doubtful(seen, frame_to_map) if seen.suspects else None)
             if footprint:

@@ -28,6 +28,7 @@ from stitch_inferencer_ros.rendering.pixels import CpuPixels
 from stitch_inferencer_ros.rendering.roi_renderer import Rendering, raw_rendering
 from stitch_inferencer_ros.runtime.background import BackgroundWorker
 from stitch_inferencer_ros.runtime.devices import check_runtime
+from stitch_inferencer_ros.runtime.threads import serial_opencv
 from stitch_inferencer_ros.sensing.clock import StreamClock
 
 
@@ -48,6 +49,7 @@ class Mapper:
         self._has_robot = False
         self._begin(epoch=0)
 
+    @serial_opencv
     def add(self, sensed: SensedFrame) -> MappedFrame:
         with timed(sensed.stage_ms, "stitch"):
             seen = self._examine(sensed)

@@ -1,8 +1,11 @@
+import contextlib
+import threading
+
 import cv2
 
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.runtime.onnx_model import open_session
-from stitch_inferencer_ros.runtime.threads import limit_threads
+from stitch_inferencer_ros.runtime.threads import limit_threads, serial_opencv
 from support.models import write_onnx
 
 
@@ -18,3 +21,17 @@ def test_onnx_runtime_gets_them_too_and_sleeps_while_it_waits(tmp_path):
     options = open_session(write_onnx(tmp_path / "model.onnx"), RuntimeConfig(threads=3)).get_session_options()
     assert options.intra_op_num_threads == 3
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+
+
+def test_opencv_is_serial_until_the_last_stage_has_ended_even_by_an_error():
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(3)
+    with contextlib.suppress(KeyError), serial_opencv:
+        other = threading.Thread(target=serial_opencv(lambda: None))
+        other.start()
+        other.join()
+        during = cv2.getNumThreads()
+        raise KeyError
+    after = cv2.getNumThreads()
+    cv2.setNumThreads(before)
+    assert (during, after) == (1, 3)

@@ -11,7 +11,7 @@ from stitch_inferencer_ros.cli.progress import closable, with_progress
 from stitch_inferencer_ros.cli.running.job import Job, Setup, set_up
 from stitch_inferencer_ros.cli.running.marks import MarkFiles
 from stitch_inferencer_ros.cli.running.outputs import Outputs
-from stitch_inferencer_ros.core.allocation import is_out_of_memory, keep_freed_memory
+from stitch_inferencer_ros.core.allocation import is_out_of_memory
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.io.runs.layout import check_out_folder
 from stitch_inferencer_ros.runtime.threads import limit_threads
@@ -46,7 +46,6 @@ def run_job(job: Job) -> int:
     inputs = [job.recording, Path(job.right) if job.right else None, job.masks, job.points, job.regions, job.map]
     check_out_folder(job.out, job.overwrite, job.saves, filter(None, inputs))
     limit_threads(job.config.runtime)
-    keep_freed_memory()
     marks = MarkFiles(job.points, job.regions)
     setup = set_up(job, marks)
     with Interrupts() as interrupts:
