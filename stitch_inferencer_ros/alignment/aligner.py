@@ -4,11 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-import numpy as np
-
 from stitch_inferencer_ros.alignment.cell_matches import CellMatches
 from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size
-from stitch_inferencer_ros.core.geometry import corners_of, transform
+from stitch_inferencer_ros.core.geometry import corner_moves_px
 
 Features = TypeVar("Features")
 
@@ -63,5 +61,4 @@ class Aligner(Protocol[Features]):
 
 def distance(one: Matrix, other: Matrix, size: Size) -> float:
     """How far apart two homographies put a frame's corners, on average, in longer sides of the frame."""
-    corners = corners_of(size)
-    return float(np.hypot(*(transform(one, corners) - transform(other, corners)).T).mean()) / max(size)
+    return sum(corner_moves_px(one, other, size)) / 4 / max(size)

@@ -9,7 +9,7 @@ import numpy as np
 from stitch_inferencer_ros.alignment.aligner import Aligner, Alignment, distance
 from stitch_inferencer_ros.alignment.keyframes import Keyframe, Keyframes
 from stitch_inferencer_ros.core.arrays import Matrix, Size
-from stitch_inferencer_ros.core.geometry import centre_of, jacobian, normalised, transform
+from stitch_inferencer_ros.core.geometry import centre_of, local_scale, normalised, transform
 
 # Shares of the frame's longer side.
 _MAX_CORRECTION = 0.002  # drift is taken out by this much in a frame, so that the map does not jump
@@ -174,7 +174,7 @@ class Locator:
         self._disputed = chain > max(_FAR_SURER**2 * own, (_MAX_CORRECTION * max(self.frame_size)) ** 2)
 
     def _placed_by(self, known: Keyframe, found: Alignment) -> Fix:
-        zoom = math.sqrt(abs(np.linalg.det(jacobian(found.current_to_reference, *centre_of(self.frame_size)))))
+        zoom = local_scale(found.current_to_reference, centre_of(self.frame_size).tolist())
         frame_to_map = normalised(known.frame_to_map @ found.current_to_reference)
         return Fix(frame_to_map, math.hypot(known.sigma_px / (zoom or 1), found.sigma_px), found)
 

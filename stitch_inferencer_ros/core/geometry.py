@@ -1,12 +1,13 @@
 """Homographies and rectangles, in the conventions of `arrays`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Matrix, Points, Size
+from stitch_inferencer_ros.core.arrays import Mask, Matrix, Points, Size
 
 
 def translation(x: float, y: float) -> Matrix:
@@ -32,14 +33,26 @@ def transform(a_to_b: Matrix, points: Points) -> Points:
         return projected[..., :2] / projected[..., 2:]
 
 
+def landed(a_to_b: Matrix, points: Iterable[Sequence[float]]) -> list[tuple[float, float]]:
+    """`transform` for a few points. In plain floats, which beat NumPy at this size."""
+    (a, b, c), (d, e, f), (g, h, i) = a_to_b.tolist()
+    return [((a * x + b * y + c) / (w := g * x + h * y + i or math.nan), (d * x + e * y + f) / w) for x, y in points]
+
+
+def corner_moves_px(one: Matrix, other: Matrix, size: Size) -> list[float]:
+    """How far apart two homographies put each corner of an image."""
+    corners = Rect.of(size).vertices
+    return list(map(math.dist, landed(one, corners), landed(other, corners)))
+
+
 def centre_of(size: Size) -> Points:
     """The (x, y) of an image's centre, of shape 2. It lies between pixels along an even side."""
-    return (np.array(size) - 1) / 2
+    return np.array([(size[0] - 1) / 2, (size[1] - 1) / 2])
 
 
 def corners_of(size: Size) -> Points:
     """4 x 2: the corner pixels' centres, clockwise from the top left."""
-    return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(size) - 1)
+    return Rect.of(size).corners
 
 
 def local_scale(a_to_b: Matrix, point: Sequence[float]) -> float:
@@ -49,7 +62,7 @@ def local_scale(a_to_b: Matrix, point: Sequence[float]) -> float:
 
 
 def jacobian(a_to_b: Matrix, x: float, y: float) -> list[list[float]]:
-    """2 x 2: the derivative of (x, y) in b by (x, y) in a. In plain floats, which beat NumPy at this size."""
+    """2 x 2: the derivative of (x, y) in b by (x, y) in a."""
     *rows, (g, h, i) = a_to_b.tolist()
     depth = g * x + h * y + i or math.nan
     derivatives = []
@@ -93,10 +106,18 @@ class Rect(NamedTuple):
         return cls(0, 0, *size)
 
     @classmethod
-    def around(cls, points: Points) -> "Rect":
+    def around(cls, points: Points | Sequence[Sequence[float]]) -> "Rect":
         """The smallest that covers N x 2 finite points."""
-        low, high = np.floor(points.min(axis=0) + 0.5), np.ceil(points.max(axis=0) + 0.5)
-        return cls(int(low[0]), int(low[1]), int(high[0]), int(high[1]))
+        xs, ys = points.T.tolist() if isinstance(points, np.ndarray) else zip(*points, strict=True)
+        return cls(
+            math.floor(min(xs) + 0.5), math.floor(min(ys) + 0.5), math.ceil(max(xs) + 0.5), math.ceil(max(ys) + 0.5)
+        )
+
+    @classmethod
+    def bounding(cls, mask: Mask) -> "Rect":
+        """Around the set pixels; `empty` without any."""
+        x, y, width, height = cv2.boundingRect(mask)
+        return cls(x, y, x + width, y + height)
 
     @property
     def size(self) -> Size:
@@ -111,9 +132,19 @@ class Rect(NamedTuple):
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
     @property
+    def vertices(self) -> list[tuple[int, int]]:
+        """The corner pixels, clockwise from the top left."""
+        left, top, right, bottom = self.left, self.top, self.right - 1, self.bottom - 1
+        return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+    @property
     def corners(self) -> Points:
-        """4 x 2, as `corners_of` gives them."""
-        return corners_of(self.size) + np.array(self[:2])
+        """The same, as 4 x 2."""
+        return np.array(self.vertices, float)
+
+    def through(self, a_to_b: Matrix) -> "Rect":
+        """Around its place in b."""
+        return Rect.around(landed(a_to_b, self.vertices))
 
     def grown(self, margin: int) -> "Rect":
         return Rect(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)

@@ -46,7 +46,7 @@ class _Plane(ctypes.Structure):
 
 def output(array: Array, dtype: DTypeLike, shape: tuple[int, ...]) -> object:
     """A pointer to a `Plane` of an array, or of a rectangle in one."""
-    if array.dtype != dtype or array.shape != shape or not array[:1].flags.c_contiguous:
+    if array.dtype != dtype or array.shape != shape or not _has_whole_rows(array):
         raise ValueError(f"a kernel needs rows of {np.dtype(dtype)} in {shape}, not {array.dtype} in {array.shape}")
     plane = _Plane(array.ctypes.data, array.strides[0], shape[1], shape[0])
     plane.array = array  # keeps a temporary alive
@@ -55,4 +55,8 @@ def output(array: Array, dtype: DTypeLike, shape: tuple[int, ...]) -> object:
 
 def given(array: Array, dtype: DTypeLike, shape: tuple[int, ...]) -> object:
     """The same for an array that is only read, and so may be copied."""
-    return output(array if array[:1].flags.c_contiguous else np.ascontiguousarray(array), dtype, shape)
+    return output(array if _has_whole_rows(array) else np.ascontiguousarray(array), dtype, shape)
+
+
+def _has_whole_rows(array: Array) -> bool:
+    return array.flags.c_contiguous or array[:1].flags.c_contiguous

@@ -13,7 +13,7 @@ from stitch_inferencer_ros.alignment.odometer import StereoFrame
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
 from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size, capped, size_of
-from stitch_inferencer_ros.core.geometry import Rect, normalised, resizing, transform
+from stitch_inferencer_ros.core.geometry import Rect, normalised, resizing
 from stitch_inferencer_ros.core.imaging import at_most, where_nonzero
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.core.spatial import Cloud, RobotPose, Surface
@@ -214,9 +214,8 @@ class Map:
         due = seen.sharp and self._drawn.is_due(seen.now_s, frame_to_map, _DRAWING_INTERVAL_S)
         if not (due or mosaic.lacks(seen.beyond(_WELL_INSIDE), frame_to_map @ small_to_frame)):
             return None
-        x, y, width, height = cv2.boundingRect(seen.beyond(0))
-        shown = Rect.around(transform(small_to_frame, Rect(x, y, x + width, y + height).corners))
-        return mosaic.expect(shown, frame_to_map) if width else None
+        shown = Rect.bounding(seen.beyond(0))
+        return None if shown.empty else mosaic.expect(shown.through(small_to_frame), frame_to_map)
 
     def _picture(self, image_to_map: Matrix, size: Size) -> Image:
         return self._pixels.download(self._memory.render(image_to_map, size))

@@ -71,8 +71,8 @@ def no_border(image: Image) -> Mask:
 
 def field_of(border: Mask) -> Rect:
     """The rectangle around all that is not border, or the whole frame if that is next to nothing."""
-    left, top, width, height = cv2.boundingRect(where_equal(border, TISSUE))
-    return Rect(left, top, left + width, top + height) if min(width, height) > 1 else Rect.of(size_of(border))
+    field = Rect.bounding(where_equal(border, TISSUE))
+    return field if min(field.size) > 1 else Rect.of(size_of(border))
 
 
 def _without_bars(rim: Rim, frame: Rect, tolerance_px: float) -> tuple[Rect, Rim]:

@@ -1,15 +1,16 @@
 """Where a canvas lies on the map."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Matrix, Size
 from stitch_inferencer_ros.core.geometry import (
     Rect,
-    centre_of,
     is_distorted,
+    landed,
     normalised,
     resizing,
-    transform,
     translation,
 )
 from stitch_inferencer_ros.rendering.mesh import CELL_PX
@@ -49,12 +50,16 @@ class Anchor:
         """If the frame nears the edge, move it towards the middle. Returns the (x, y) shift, a multiple of a cell."""
         if not self._scroll:
             return None
-        corners = transform(self.map_to_canvas @ frame_to_map, Rect.of(self._frame_size).corners)
-        inside = np.minimum(corners, self.size - corners).min(axis=0) / self.size
-        # Half way only: most of the map lies behind the frame.
-        move = (centre_of(self.size) - corners.mean(axis=0)) / 2 * (inside < _SCROLL_MARGIN)
-        x, y = (CELL_PX * int(pixels / CELL_PX) for pixels in move)
+        corners = landed(self.map_to_canvas @ frame_to_map, Rect.of(self._frame_size).vertices)
+        x, y = map(_scrolling_px, zip(*corners, strict=True), self.size)
         if not (x or y):
             return None
         self.map_to_canvas = translation(x, y) @ self.map_to_canvas
         return x, y
+
+
+def _scrolling_px(corners: Sequence[float], side_px: int) -> int:
+    """Along one axis. Half way only: most of the map lies behind the frame."""
+    if min(min(corners), side_px - max(corners)) >= _SCROLL_MARGIN * side_px:
+        return 0
+    return CELL_PX * int(((side_px - 1) / 2 - sum(corners) / 4) / 2 / CELL_PX)

@@ -8,7 +8,7 @@ import numpy as np
 
 from stitch_inferencer_ros.config.stitching import RoiConfig
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, capped, size_of
-from stitch_inferencer_ros.core.geometry import Rect, resizing, transform, translation
+from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
 from stitch_inferencer_ros.core.imaging import at_most, reduced, where_equal
 from stitch_inferencer_ros.core.views import GREY_SIDE_PX, Framing
 from stitch_inferencer_ros.rendering.anchor import Anchor
@@ -82,7 +82,7 @@ class RoiRenderer:
         rect = Rect.of(canvas.size)
         if config.kind != "entire":
             choose = internal_roi if config.kind == "internal" else external_roi
-            footprint = Rect.around(transform(frame_to_canvas, frame.corners))
+            footprint = frame.through(frame_to_canvas)
             rect = choose(self._known(frame_to_canvas, canvas.size), self._step_px, footprint)
 
         size = capped(rect.size, config.max_side_px)
@@ -95,9 +95,8 @@ class RoiRenderer:
         return Rendering(self.pixels.download(roi), frame_to_roi, age_s, self._picture(frame))
 
     def _scope(self) -> Rect:
-        x, y, width, height = cv2.boundingRect(self.live.small_scope)
-        scope = Rect.around(transform(self.live.small_to_frame, Rect(x, y, x + width, y + height).corners))
-        return scope if width else Rect.of(self.live.size)
+        scope = Rect.bounding(self.live.small_scope)
+        return Rect.of(self.live.size) if scope.empty else scope.through(self.live.small_to_frame)
 
     def _picture(self, rect: Rect) -> Image:
         """A rectangle around the frame, in its plane: live tissue where there is any, and memory elsewhere."""

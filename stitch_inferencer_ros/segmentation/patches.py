@@ -76,5 +76,5 @@ def _place(size: Size, to_image: Matrix, image_size: Size) -> Rect | None:
     depths = corners_of(size) @ to_image[2, :2] + to_image[2, 2]
     if depths.min() * depths.max() <= 0:
         return None
-    rect = Rect.around(transform(to_image, Rect.of(size).grown(1).corners)) & Rect.of(image_size)
+    rect = Rect.of(size).grown(1).through(to_image) & Rect.of(image_size)
     return None if rect.empty else rect

@@ -54,7 +54,7 @@ class Sheet:
         So a cell costs the same for any number of classes.
         """
         sheet_to_votes = map_to_votes @ np.linalg.inv(self.map_to_sheet)
-        covered = Rect.around(transform(np.linalg.inv(sheet_to_votes), Rect.of(size_of(votes)).corners))
+        covered = Rect.of(size_of(votes)).through(np.linalg.inv(sheet_to_votes))
         rect = covered.grown(CELL_PX + int(np.abs(self._shift).max())) & Rect.of(self.size)
         if rect.empty:
             return

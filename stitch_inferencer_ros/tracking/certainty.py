@@ -6,7 +6,7 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Size
 from stitch_inferencer_ros.core.frames import BORDER, TISSUE
-from stitch_inferencer_ros.core.geometry import transform
+from stitch_inferencer_ros.core.geometry import landed
 from stitch_inferencer_ros.core.targets import Box, TargetState
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.tracking.scene import Observation
@@ -36,7 +36,7 @@ def last_seen_s(box: Box, view: View) -> float:
     """When the tissue at a point of the frame was seen, in stream time. If none is remembered, the stream's start."""
     if _shown_at(box, view) == TISSUE:
         return view.placement.time_s
-    left, top = np.maximum(transform(view.frame_to_ages, np.array(box[:2])), 0).astype(int)
+    left, top = (int(max(0, along)) for along in landed(view.frame_to_ages, [box[:2]])[0])
     ages_s = view.age_s[top : top + 2, left : left + 2]  # they are coarse, so the nearest may be a live one
     remembered_s = ages_s[(ages_s > 0) & np.isfinite(ages_s)]
     return view.placement.time_s - float(remembered_s.max()) if remembered_s.size else 0.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Mask, Matrix, Points
 from stitch_inferencer_ros.core.frames import TISSUE
-from stitch_inferencer_ros.core.geometry import centre_of, local_scale, resizing, transform
+from stitch_inferencer_ros.core.geometry import centre_of, landed, local_scale, resizing, transform
 from stitch_inferencer_ros.core.saved import Arrays, Saved, under
 from stitch_inferencer_ros.core.views import Status, View
 
@@ -34,11 +34,12 @@ class Coverage:
         if placement.status is Status.LOST:
             return
         to_map, size = placement.frame_to_map, placement.frame_size
-        scale = 2 ** (level := round(math.log2(local_scale(to_map, centre_of(size).tolist()))))
-        place = np.rint(transform(to_map, centre_of(size)) * _PLACES_ACROSS / (scale * max(size))).astype(int)
-        key = placement.epoch, level, *place.tolist()
+        centre = centre_of(size).tolist()
+        scale = 2 ** (level := round(math.log2(local_scale(to_map, centre))))
+        place = (round(along * _PLACES_ACROSS / (scale * max(size))) for along in landed(to_map, [centre])[0])
+        key = placement.epoch, level, *place
         tissue = cv2.resize(view.mask, _CELLS, interpolation=cv2.INTER_NEAREST_EXACT) == TISSUE
-        cells, before = int(tissue.sum()), self._footprints.get(key)
+        cells, before = int(np.count_nonzero(tissue)), self._footprints.get(key)
         if before is None or cells >= 0.95 * before.most_cells:  # a tool must not make us forget what it hides
             self._footprints.pop(key, None)
             most = max(cells, before.most_cells if before else 0)

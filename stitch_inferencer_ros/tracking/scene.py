@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Matrix
-from stitch_inferencer_ros.core.geometry import local_scale, transform
+from stitch_inferencer_ros.core.geometry import landed, local_scale
 from stitch_inferencer_ros.core.saved import Arrays
 from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.core.views import View
@@ -54,6 +54,5 @@ class Bookmark(NamedTuple):
 
 def moved_box(a_to_b: Matrix, box: Box) -> Box:
     """From a's pixels to b's. It stays upright: the centre is transformed, and the size scaled."""
-    centre = np.array(box[:2], float)
-    (x, y), scale = transform(a_to_b, centre), local_scale(a_to_b, box[:2])
+    ((x, y),), scale = landed(a_to_b, [box[:2]]), local_scale(a_to_b, box[:2])
     return Box(float(x), float(y), box.width * scale, box.height * scale)

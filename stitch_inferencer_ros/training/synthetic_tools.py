@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size
-from stitch_inferencer_ros.core.geometry import Rect, corners_of, transform, translation
+from stitch_inferencer_ros.core.geometry import Rect, translation
 from stitch_inferencer_ros.training.augmentation import log_uniform, rotation, smooth_noise
 
 RADIUS: Final = 16  # the shaft's, in pixels of the drawing
@@ -163,7 +163,7 @@ class _Drawing:
             radius *= np.sqrt(1 - np.clip((along - length) / radius[-1] + 1, 0, 1) ** 2)
         opaque = cv2.cvtColor(part, cv2.COLOR_RGB2RGBA) * (across <= radius)[..., None]
         part_to_canvas = pose @ translation(0, -height // 2)
-        area = Rect.around(transform(part_to_canvas, corners_of((length, height)))) & Rect.of(_SIZE)
+        area = Rect.of((length, height)).through(part_to_canvas) & Rect.of(_SIZE)
         if not area.empty:
             part_to_area = translation(-area.left, -area.top) @ part_to_canvas
             layer = cv2.warpAffine(opaque, part_to_area[:2], area.size, flags=cv2.INTER_NEAREST)

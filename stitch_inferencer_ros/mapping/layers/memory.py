@@ -140,8 +140,8 @@ class Memory:
 
     def forget(self, where: Mask, image_to_map: Matrix) -> None:
         """Make unknown what an image shows at the set pixels of `where`."""
-        x, y, width, height = cv2.boundingRect(where)
-        if width and (around := self._place_of(Rect(x, y, x + width, y + height).grown(1), image_to_map)):
+        shown = Rect.bounding(where)
+        if not shown.empty and (around := self._place_of(shown.grown(1), image_to_map)):
             rect, mesh = self._storing_mesh(image_to_map, around)
             seen_s = blocks(self._ages.seen_s, rect)
             seen_s[sampled(where, mesh.every(REDUCTION), cv2.INTER_NEAREST) > 0] = NEVER
@@ -222,7 +222,7 @@ class Memory:
         depths = rect.corners @ image_to_sheet[2, :2] + image_to_sheet[2, 2]
         if depths.min() * depths.max() <= 0:
             return self._bounds
-        place = Rect.around(transform(image_to_sheet, rect.corners)).grown(REDUCTION) & self._bounds
+        place = rect.through(image_to_sheet).grown(REDUCTION) & self._bounds
         return None if place.empty else place
 
     def _storing_mesh(self, image_to_map: Matrix, footprint: Rect) -> tuple[Rect, Mesh]:
@@ -235,7 +235,7 @@ class Memory:
 
     def _window(self, image_to_sheet: Matrix, size: Size) -> Rect | None:
         reach = Rect.of(size).grown(round(_REACH * min(size)))
-        window = self._deformation.shift.window(Rect.around(transform(image_to_sheet, reach.corners)))
+        window = self._deformation.shift.window(reach.through(image_to_sheet))
         return window if min(window.size) >= 2 else None
 
     def _stored_fields(self) -> list[Field]:

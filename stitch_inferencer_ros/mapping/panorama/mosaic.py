@@ -204,8 +204,7 @@ class Mosaic:
 def _laid_on(sheet: _Sheet, image: Image, known: Mask, image_to_map: Matrix) -> tuple[Rect, Matrix, Array]:
     """The rectangle of the sheet that a picture covers, the way from there into it, and it as RGBA, reduced to suit."""
     to_sheet, size = sheet.from_map @ image_to_map, size_of(image)
-    x, y, width, height = cv2.boundingRect(known)
-    around = Rect.around(transform(to_sheet, Rect(x, y, x + width, y + height).corners))
+    around = Rect.bounding(known).through(to_sheet)
     edges = (CELL_PX * (edge // CELL_PX) for edge in (*around[:2], around.right + CELL_PX, around.bottom + CELL_PX))
     rect = Rect(*edges) & Rect.of(sheet.plan.extent.size)
     if (side_px := 1.5 * max(size) * local_scale(to_sheet, centre_of(size).tolist())) < max(size):
