@@ -19,6 +19,7 @@ _MIN_SIDE_PX = 32
 _SPACING_PX = 6
 _TEXTURE_PX = 9
 _SMOOTHING = 0.05
+_MAX_PAIRS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +36,23 @@ class CellMatches:
     def matched(self) -> Array:
         return self.confidence > 0.5
 
-    @property
+    @cached_property
+    def pairs(self) -> tuple[Points, Points]:
+        """An even sample of the matched cells, and their origins."""
+        cells = np.flatnonzero(self.matched)
+        if len(cells) > _MAX_PAIRS:
+            cells = cells[np.arange(_MAX_PAIRS) * (len(cells) - 1) // (_MAX_PAIRS - 1)]
+        return self.points.reshape(-1, 2).take(cells, 0), self.origins.reshape(-1, 2).take(cells, 0)
+
+    @cached_property
     def coverage(self) -> float:
         """The share of the frame that is matched."""
         return np.count_nonzero(self.matched) / self.matched.size
 
-    @property
+    @cached_property
     def agreement(self) -> float:
         """The share of the common tissue that is matched."""
-        return int(self.matched.sum()) / max(int((self.shared | self.matched).sum()), 1)
+        return int(np.count_nonzero(self.matched)) / max(int(np.count_nonzero(self.shared | self.matched)), 1)
 
     @property
     def cell_px(self) -> float:
@@ -52,7 +61,7 @@ class CellMatches:
     def misfit_px(self, current_to_reference: Matrix) -> float:
         """How far the matches lie from where a homography puts them, on average."""
         off = cv2.perspectiveTransform(self.points, current_to_reference) - self.origins
-        return float(np.hypot(*off[self.matched].T).mean())
+        return cv2.mean(cv2.magnitude(*cv2.split(off)), self.matched.view(np.uint8))[0]
 
     def cleaned_flow(self, current_to_reference: Matrix) -> Array:
         """For each cell, the flow of the tissue around it. Where none matched, the nearest that did says what it is."""

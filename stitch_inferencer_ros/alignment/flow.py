@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment, distance
-from stitch_inferencer_ros.alignment.cell_matches import CellMatches, match_cells, textures
+from stitch_inferencer_ros.alignment.cell_matches import match_cells, textures
 from stitch_inferencer_ros.alignment.fit import Fit, fit_homography, fit_similarity, held_back
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
@@ -27,7 +27,6 @@ _RECOGNISED_COVERAGE = 0.12
 _NEARLY_RIGHT = 0.012  # a `distance`
 _MIN_DETAIL = 0.013  # of the brightness, at the coarse scale; any less is noise, or blur without a trace of tissue
 _WINDOW_PX = 16
-_MAX_POINTS = 200
 _TOLERANCE_CELLS = 0.4
 _NOISE_CELLS = 0.006
 
@@ -105,7 +104,7 @@ class FlowAligner:
         matches = match_cells(current, reference, guess)
         if matches is None or matches.coverage < _MIN_COVERAGE:
             return None
-        alignment = fit(*_pairs(matches), current.frame_size, _TOLERANCE_CELLS * matches.cell_px)
+        alignment = fit(*matches.pairs, current.frame_size, _TOLERANCE_CELLS * matches.cell_px)
         return alignment and replace(alignment, cells=matches)
 
 
@@ -123,25 +122,18 @@ def _equally_sharp(one: TexturedFrame, other: TexturedFrame) -> bool:
     return min(one.detail, other.detail) > 0.3 * max(one.detail, other.detail)
 
 
-def _pairs(matches: CellMatches) -> tuple[Points, Points]:
-    """An even sample of the matched cells, and their origins."""
-    cells = np.flatnonzero(matches.matched)
-    cells = cells[np.linspace(0, len(cells) - 1, min(len(cells), _MAX_POINTS)).astype(int)]
-    return matches.points.reshape(-1, 2)[cells], matches.origins.reshape(-1, 2)[cells]
-
-
 def _polished(alignment: Alignment, current: TexturedFrame, reference: TexturedFrame) -> Alignment:
     """The fit once more, to Lucas-Kanade at twice the field's resolution: a keyframe passes its error on for good."""
     assert alignment.cells
     size, to_frame = size_of(current.grey), np.linalg.inv(current.frame_to_working)
     to_reference = alignment.current_to_reference @ to_frame
     live, warped, shared = textures(current, reference, to_reference, size)
-    points, origins = _pairs(alignment.cells)
+    points, origins = alignment.cells.pairs
     points, starts = transform(current.frame_to_working, points), transform(np.linalg.inv(to_reference), origins)
     points, starts = points.astype(np.float32), starts.astype(np.float32)
     clear = sampled(eroded(shared, _WINDOW_PX // 2), points[None], cv2.INTER_NEAREST)[0] > 0
     if clear.sum() < len(points) / 4:
-        return _refitted(alignment, *_pairs(alignment.cells))
+        return _refitted(alignment, *alignment.cells.pairs)
     moved, converged, _ = cv2.calcOpticalFlowPyrLK(
         live,
         warped,
@@ -166,7 +158,7 @@ def _refitted(alignment: Alignment, current: Points, reference: Points) -> Align
 def _at_rest_if_in_doubt(alignment: Alignment, rest: Matrix) -> Alignment:
     assert alignment.cells
     noise_px = _NOISE_CELLS * alignment.cells.cell_px
-    matrix = held_back(alignment.current_to_reference, rest, *_pairs(alignment.cells), noise_px)
+    matrix = held_back(alignment.current_to_reference, rest, *alignment.cells.pairs, noise_px)
     return replace(alignment, current_to_reference=matrix)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
 from stitch_inferencer_ros.core.geometry import resizing, transform
 from stitch_inferencer_ros.core.imaging import detail_share, eroded, mask_at, reduced, reduced_mask, where_nonzero
+from stitch_inferencer_ros.kernels.perspective import seen_through
 from stitch_inferencer_ros.kernels.texture import texture
 
 
@@ -71,12 +72,8 @@ class TexturedFrame:
 
     def at(self, size: Size) -> tuple[Array, Mask]:
         """Its grey, and where that is tissue, at no less than half its size."""
-        return cv2.resize(self.smooth, size), cv2.resize(self.inside, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return self.seen_from(resizing(size, self.frame_size), size)
 
     def seen_from(self, image_to_frame: Matrix, size: Size) -> tuple[Array, Mask]:
         """The same, in the pixels of another image."""
-        matrix, inverse = self.frame_to_working @ image_to_frame, cv2.WARP_INVERSE_MAP
-        return (
-            cv2.warpPerspective(self.smooth, matrix, size, flags=inverse | cv2.INTER_LINEAR),
-            cv2.warpPerspective(self.inside, matrix, size, flags=inverse | cv2.INTER_NEAREST),
-        )
+        return seen_through(self.smooth, self.inside, self.frame_to_working @ image_to_frame, size)

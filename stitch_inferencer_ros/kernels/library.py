@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike
 from stitch_inferencer_ros.core.arrays import Array
 
 KERNELS = (
-    *("align_patches", "blend", "blur_alike", "cell_confidence", "cell_flow", "compare", "cut_patches", "nearest"),
-    "dense_flow",
-    *("relight", "sample_known", "semi_global", "show", "spread", "texture", "warp", "with_alpha"),
+    *("align_patches", "blend", "blur_alike", "cell_confidence", "cell_flow", "compare", "cut_patches", "dense_flow"),
+    *("distance_inside", "nearest", "refine_homography", "relight", "sample_known", "seen_through", "semi_global"),
+    *("show", "spread", "texture", "warp", "with_alpha"),
 )
 
 

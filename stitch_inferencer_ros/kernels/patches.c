@@ -5,7 +5,7 @@ template's pixels, counted from its middle, to a texture's.
 */
 #include <math.h>
 
-#include "kernels.h"
+#include "solve.h"
 
 enum { SIDE = 32, AREA = SIDE * SIDE, LANES = 8, ITERATIONS = 8 };
 static const float MIDDLE = (SIDE - 1) / 2.0f;
@@ -78,18 +78,6 @@ INLINE float dot(const float *a, const float *b) {
     return sum;
 }
 
-/* Gauss-Jordan on a positive definite 6 x 6 matrix, with the right-hand side beside it. */
-INLINE void solve(double system[6][7]) {
-    for (int pivot = 0; pivot < 6; pivot++) {
-        const double scale = 1 / system[pivot][pivot];
-        for (int j = 0; j < 7; j++) system[pivot][j] *= scale;
-        for (int i = 0; i < 6; i++) {
-            const double factor = i == pivot ? 0 : system[i][pivot];
-            for (int j = 0; j < 7; j++) system[i][j] -= factor * system[pivot][j];
-        }
-    }
-}
-
 #define EACH(i) for (int i = SIDE; i < AREA - SIDE; i++)
 
 /* The most probable warp, given that the first is off by `variance` at its middle and by `strain_variance` in shape. */
@@ -134,7 +122,7 @@ KERNEL static Fit align(const Plane *texture, const uint8_t *bytes, float *warp,
             system[a][a] += precision;
             system[a][6] = dot(weighted, residual) / noise - precision * moved[a];
         }
-        solve(system);
+        solve(6, system);
 
         /* Only gradients that both images have say where the patch is. Along an edge, the others are noise. */
         EACH(i) weighted[i] = weight[i] * template.by_x[i], residual[i] = weight[i] * template.by_y[i];

@@ -169,16 +169,21 @@ KERNEL void show(const Plane *source, const Plane *positions, const Plane *gain,
 
 /* Samples doubles, with no interpolation. */
 KERNEL void nearest(const Plane *source, const Plane *positions, double outside, const Plane *target) {
-    const int runs = (target->width - 1 + CELL / 2) / CELL + 1;
+    const int width = target->width, runs = (width - 1 + CELL / 2) / CELL + 1, stride = source->stride / 8;
+    const float right = source->width, bottom = source->height;
+    const double *values = row_of(source, 0);
     float xs[runs * CELL], ys[runs * CELL];
+    int32_t at[runs * CELL]; /* -1 outside */
     for (int y = 0; y < target->height; y++) {
         interpolate(positions, 2, 0, y, 0, runs, xs);
         interpolate(positions, 2, 1, y, 0, runs, ys);
-        double *out = row_of(target, y);
-        for (int x = 0; x < target->width; x++) {
+        for (int x = 0; x < width; x++) {
             const float u = xs[x + CELL / 2] + 0.5f, v = ys[x + CELL / 2] + 0.5f;
-            out[x] = u >= 0 && v >= 0 && u < source->width && v < source->height ? ((double *)row_of(source, v))[(int)u] : outside;
+            const int inside = (u >= 0) & (v >= 0) & (u < right) & (v < bottom);
+            at[x] = ((int)clamped(v, 0, bottom) * stride + (int)clamped(u, 0, right)) | (inside - 1);
         }
+        double *restrict out = row_of(target, y);
+        for (int x = 0; x < width; x++) out[x] = at[x] < 0 ? outside : values[at[x]];
     }
 }
 

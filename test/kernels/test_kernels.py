@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stitch_inferencer_ros.kernels.cells import cells_of
+from stitch_inferencer_ros.kernels.distance import distance_inside
 from stitch_inferencer_ros.kernels.flow import dense_flow
+from stitch_inferencer_ros.kernels.perspective import seen_through
 from stitch_inferencer_ros.kernels.spread import spread
 from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
 from stitch_inferencer_ros.kernels.warp import warp
@@ -113,3 +115,35 @@ def test_every_pixel_of_any_two_pictures_has_a_flow(height, width, spacing_px, b
     flow = dense_flow(one, other, spacing_px)
 
     assert np.abs(flow).max() <= (0 if blank else 2 * max(height, width))
+
+
+@given(sides, sides, st.sampled_from([0.5, 3, 8.2, 127]), st.sampled_from([0, 0.002, 0.3]))
+def test_distances_are_exact_within_their_reach(height, width, reach_px, unset_share):
+    mask = (np.random.default_rng(0).random((height, width)) >= unset_share) * np.uint8(200)
+    rows, columns = np.indices(mask.shape)
+    wanted = np.hypot(rows[..., None] - rows[mask == 0], columns[..., None] - columns[mask == 0])
+
+    found = distance_inside(mask, reach_px)
+
+    np.testing.assert_allclose(found, wanted.min(axis=2, initial=np.ceil(reach_px)), atol=1e-4)
+
+
+@given(st.integers(2, 70), st.integers(2, 70), st.integers(0, 99))
+def test_a_picture_and_its_mask_are_seen_as_opencv_sees_them(height, width, seed):
+    random = np.random.default_rng(seed)
+    grey, mask = _blotches((width, height)), (_blotches((width, height), seed=1) > 110) * np.uint8(255)
+    matrix = np.eye(3) + random.normal(size=(3, 3)) * [[0.2, 0.2, 5], [0.2, 0.2, 5], [1e-3, 1e-3, 0]]
+    flags = cv2.WARP_INVERSE_MAP
+
+    new_grey, new_mask = seen_through(grey, mask, matrix, (50, 40))
+
+    wanted = cv2.warpPerspective(grey, matrix, (50, 40), None, flags | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+    np.testing.assert_allclose(new_grey, wanted, atol=3)
+    assert np.mean(new_mask != cv2.warpPerspective(mask, matrix, (50, 40), flags=flags | cv2.INTER_NEAREST)) < 0.005
+
+
+@pytest.mark.parametrize("entry", [0, np.nan, np.inf, 1e30])
+def test_nothing_is_seen_through_a_matrix_that_leads_nowhere(entry):
+    white = np.full((9, 9), 255, np.uint8)
+
+    assert not seen_through(white, white, np.array([[0, 0, entry], [0, 0, entry], [0, 0, 0]]), (5, 5))[1].any()
