@@ -17,7 +17,7 @@ float64[9] previous_to_map     # row-major
 sensor_msgs/Image[<=1] wide  # rgb8
 float64[9] frame_to_wide     # row-major
 
-sensor_msgs/Image[<=1] live_grey  # mono8: the reduced frame, if the ROI fades some of it into the memory
+sensor_msgs/Image[<=1] grey  # mono8: the tool-free frame, reduced, with no live tissue faded out
 
 # In stereo.
 Pairing[<=1] pairing

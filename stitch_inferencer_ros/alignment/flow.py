@@ -40,7 +40,7 @@ class FlowAligner:
         """Everything here needs the mask."""
 
     def describe(self, image: Image, tissue: Mask) -> TexturedFrame:
-        return TexturedFrame.of(image, tissue, size_of(image), self._side_px)
+        return TexturedFrame.of(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), tissue, size_of(image), self._side_px)
 
     def can_align(self, features: TexturedFrame) -> bool:
         enough = cv2.countNonZero(features.inside) >= 2 * _MIN_COVERAGE * features.inside.size

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size, size_of
 from stitch_inferencer_ros.core.geometry import resizing, transform
 from stitch_inferencer_ros.core.imaging import detail_share, eroded, mask_at, reduced, reduced_mask, where_nonzero
 from stitch_inferencer_ros.kernels.perspective import seen_through
@@ -23,17 +23,16 @@ class TexturedFrame:
     flow_side_px: int  # the longer side at which its motion is measured
 
     @classmethod
-    def of(cls, image: Image, tissue: Mask, frame_size: Size, working_side_px: int) -> "TexturedFrame":
-        """`image` and `tissue` show the whole frame, at any size."""
-        grey = reduced(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), working_side_px)
+    def of(cls, grey: Array, tissue: Mask, frame_size: Size, working_side_px: int) -> "TexturedFrame":
+        """`grey` and `tissue` show the whole frame, at any size."""
+        grey = reduced(grey, working_side_px)
         return cls(grey, mask_at(tissue, size_of(grey)), frame_size, working_side_px // 2)
 
-    def filled_in(self, tool_free: Image, live_tissue: Mask) -> "TexturedFrame":
+    def filled_in(self, tool_free: Array, live_tissue: Mask) -> "TexturedFrame":
         """With remembered tissue where it showed none. Flow to that corrects the memory as tissue comes into view."""
-        side_px = max(self.grey.shape)
-        grey = reduced(cv2.cvtColor(tool_free, cv2.COLOR_RGB2GRAY), side_px)
+        grey = reduced(tool_free, max(self.grey.shape))
         remembered = eroded(where_nonzero(grey), 1) & ~mask_at(live_tissue, size_of(grey))
-        return replace(self, grey=grey, tissue=self.tissue | remembered)
+        return replace(self, grey=grey, tissue=mask_at(self.tissue, size_of(grey)) | remembered)
 
     @cached_property
     def smooth(self) -> Array:

@@ -14,10 +14,21 @@ COLOUR_BINS = COLOUR_LEVELS**3
 
 def reduced(image: Array, max_side_px: int) -> Array:
     """The image with its longer side at most this. Halving is as clean as area averaging, and far faster."""
-    while max(size_of(image)) >= 1.8 * max_side_px and min(size_of(image)) >= 2:
+    while _is_halved(size_of(image), max_side_px):
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
     size = capped(size_of(image), max_side_px)
     return image if size == size_of(image) else cv2.resize(image, size)
+
+
+def size_reduced(size: Size, max_side_px: int) -> Size:
+    """What `reduced` makes of an image of this size."""
+    while _is_halved(size, max_side_px):
+        size = size[0] // 2, size[1] // 2
+    return capped(size, max_side_px)
+
+
+def _is_halved(size: Size, max_side_px: int) -> bool:
+    return max(size) >= 1.8 * max_side_px and min(size) >= 2
 
 
 def reduced_mask(mask: Mask, max_side_px: int) -> Mask:

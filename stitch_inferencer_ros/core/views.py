@@ -10,7 +10,7 @@ from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.core.spatial import Surface
 
-GREY_SIDE_PX = 427
+GREY_SIDE_PX = 432
 
 
 class Status(StrEnum):
@@ -75,7 +75,7 @@ class View:
     motion: Motion | None = None  # None unless dense flow followed the frame from the one before
     surface: Surface | None = None  # None unless the frame came with a depth, and was placed
     wide: Framing | None = None  # the frame in all the tissue around it, for a segmenter whose labels are remembered
-    live_grey: Array | None = None  # the frame, at most `GREY_SIDE_PX` long, if the ROI fades some of it into memory
+    grey: Array | None = None  # the tool-free frame, reduced to `GREY_SIDE_PX`, with no live tissue faded out
 
     @property
     def frame_to_ages(self) -> Matrix:

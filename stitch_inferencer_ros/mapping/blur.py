@@ -28,7 +28,7 @@ class BlurGate:
         if config.blur_gate == "laplacian":
             sharpness = laplacian_variance(live.image)
             return sharpness, sharpness >= config.min_laplacian_variance
-        sharpness = 100 * detail_share(cv2.cvtColor(live.small, cv2.COLOR_RGB2GRAY), live.small_tissue)
+        sharpness = 100 * detail_share(live.small_grey, live.small_tissue)
         if sharpness > 0:  # black frames must not lower the threshold
             self._recent.append(sharpness)
         return sharpness, sharpness >= config.min_relative_sharpness * statistics.median(self._recent or [0])

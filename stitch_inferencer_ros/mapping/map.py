@@ -2,6 +2,7 @@
 
 import sys
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -12,12 +13,12 @@ from stitch_inferencer_ros.alignment.locator import Fix, Locator
 from stitch_inferencer_ros.alignment.odometer import StereoFrame
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config.stitching import PanoramaConfig
-from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size, capped, size_of
+from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import Rect, normalised, resizing
 from stitch_inferencer_ros.core.imaging import at_most, where_nonzero
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.core.spatial import Cloud, RobotPose, Surface
-from stitch_inferencer_ros.core.views import Join
+from stitch_inferencer_ros.core.views import GREY_SIDE_PX, Join
 from stitch_inferencer_ros.mapping.layers.memory import Memory
 from stitch_inferencer_ros.mapping.layers.shape import SEEN_S, XYZ, Measured, expired
 from stitch_inferencer_ros.mapping.layers.snapshot import Snapshot
@@ -126,7 +127,7 @@ class Map:
         if depth is None or rig is None:
             return None
         max_age_s = _JUST_NOW_S if seen.time_may_lag else seen.config.panorama.max_age_s
-        frame = StereoFrame(seen.live.working, seen.tissue, depth)
+        frame = StereoFrame(seen.live.medium, seen.medium_tissue, depth)
         return self.space.locate(frame, rig, frame_to_map, self.memory, seen.now_s, max_age_s)
 
     def measure(self, odometry: Odometry | None, robot: RobotPose | None) -> tuple[Surface | None, Measured | None]:
@@ -141,11 +142,13 @@ class Map:
         if config.roi.kind == "frame":
             rendering = renderer.from_frame(config.roi)
             if config.has_wide_view:
-                rendering = rendering._replace(wide=wide_view(renderer, config.roi.max_context))
+                rendering = replace(rendering, wide=wide_view(renderer, config.roi.max_context))
         else:
             rendering = renderer.from_canvas(self.canvas, config.roi, config.panorama.seam_px)
         if self._follows_tissue and isinstance(seen.features, TexturedFrame):
-            self.locator.reference = seen.features.filled_in(rendering.tool_free, seen.live.tissue)
+            is_finer = max(seen.features.grey.shape) > max(rendering.grey.shape)
+            grey = cv2.cvtColor(rendering.tool_free, cv2.COLOR_RGB2GRAY) if is_finer else rendering.grey
+            self.locator.reference = seen.features.filled_in(grey, seen.live.medium_tissue)
         return raw_rendering(seen.live) if seen.time_may_lag else rendering
 
     def remember(self, seen: Sighting, frame_to_map: Matrix, measured: Measured | None, blurred: bool) -> None:
@@ -233,13 +236,10 @@ class Map:
 
     def _motion_from_memory(self, seen: Sighting, frame_to_map: Matrix) -> Motion | None:
         """After a gap, or with an aligner that has no dense flow: back to the frame as the memory would show it."""
-        live, side_px = seen.live, seen.config.align.working_side_px
-        size = capped(live.size, side_px)
-        picture = self._picture(frame_to_map @ resizing(size, live.size), size)
-        remembered = TexturedFrame.of(
-            picture, where_nonzero(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)), live.size, side_px
-        )
-        cells = match_cells(TexturedFrame.of(live.image, live.tissue, live.size, side_px), remembered, np.eye(3))
+        live, size, side_px = seen.live, size_of(seen.live.grey), GREY_SIDE_PX
+        grey = cv2.cvtColor(self._picture(frame_to_map @ resizing(size, live.size), size), cv2.COLOR_RGB2GRAY)
+        remembered = TexturedFrame.of(grey, where_nonzero(grey), live.size, side_px)
+        cells = match_cells(TexturedFrame.of(live.grey, live.medium_tissue, live.size, side_px), remembered, np.eye(3))
         frames = (seen.sequence, frame_to_map) * 2
         return Motion(cells.cleaned_flow(np.eye(3)), cells.confidence, live.size, *frames) if cells else None
 

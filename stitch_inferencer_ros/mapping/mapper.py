@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.feature_extractor import FeatureExtractor
@@ -194,7 +195,9 @@ class Mapper:
         sensed, placement = seen.sensed, self._placement(seen, place)
         motion = place.motion if place else None
         pictures = shown.roi, shown.frame_to_roi, shown.age_s, sensed.mask
-        view = View(placement, *pictures, motion, surface, shown.wide, shown.live_grey)
+        # Only what is seen may confirm a target, and the tool-free frame fades that out near the mask.
+        grey = cv2.copyTo(seen.live.grey, seen.live.medium_tissue, shown.grey.copy())
+        view = View(placement, *pictures, motion, surface, shown.wide, grey)
         tool_free = shown.tool_free if seen.config.stitch else sensed.frame.image
         return MappedFrame(sensed.frame, view, tool_free, sensed.pairing, sensed.frozen, sensed.stage_ms, robot)
 

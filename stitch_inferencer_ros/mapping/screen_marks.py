@@ -63,7 +63,7 @@ class ScreenMarks:
             self._marks, self._marks_detail = np.zeros_like(tissue), np.zeros(tissue.shape, np.float32)
             self._start = self._last_move = None
         if self._frames % _INTERVAL == 0:
-            grey = cv2.cvtColor(live.small, cv2.COLOR_RGB2GRAY)
+            grey = live.small_grey
             frame = TexturedFrame(grey, tissue, size_of(grey), max(grey.shape))
             self._examine(_Look(frame, frame.smooth - _mean(frame.smooth, 2 * _WINDOW_PX - 1)))
         self._frames += 1

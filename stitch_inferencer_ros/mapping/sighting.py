@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.feature_extractor import FeatureExtractor
@@ -12,11 +11,14 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Array, Mask
 from stitch_inferencer_ros.core.imaging import at_most, eroded, reduced_mask
 from stitch_inferencer_ros.core.records import SensedFrame
+from stitch_inferencer_ros.kernels.distance import distance_inside
 from stitch_inferencer_ros.mapping.blur import BlurGate
 from stitch_inferencer_ros.mapping.recent_tools import RecentTools, Suspects
 from stitch_inferencer_ros.mapping.screen_marks import ScreenMarks
 from stitch_inferencer_ros.sensing.clock import StreamClock
 from stitch_inferencer_ros.sensing.live_frame import SMALL_SIDE_PX, LiveFrame
+
+_DEEPEST = 2  # margins: nobody asks how far beyond that a pixel lies
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +32,22 @@ class Sighting:
     sharpness: float
     sharp: bool  # enough to be remembered
     suspects: Suspects | None  # None where the mask is taken for true
-    tissue: Mask  # at the working size, without the tools that the mask has missed and the marks on the screen
+    medium_tissue: Mask  # without what is `unmasked`
     features: Any  # the aligner's
+    unmasked: Mask | None = None  # of the small frame: the tools that the mask has missed, and marks on the screen
+
+    @property
+    def tissue(self) -> Mask:
+        """At the working size."""
+        return self.live.tissue if self.unmasked is None else self.live.without(self.unmasked, self.live.tissue)
 
     @cached_property
     def inside(self) -> Array:
         """For each pixel of the small frame, how far it lies inside the tissue, in margins. Without one, very far."""
-        tissue = reduced_mask(self.tissue, SMALL_SIDE_PX)
-        distance = cv2.distanceTransform(eroded(tissue, 1) if self.live.margin_px else tissue, cv2.DIST_L2, 3)
+        tissue = reduced_mask(self.medium_tissue, SMALL_SIDE_PX)
         margin = np.float32(self.live.margin_share * min(tissue.shape) or 1e-3)
-        return np.asarray((distance.clip(max=len(tissue)) + (tissue > 0) * np.float32(0.5)) / margin)
+        distance = distance_inside(eroded(tissue, 1) if self.live.margin_px else tissue, _DEEPEST * float(margin))
+        return np.asarray((distance + (tissue > 0) * np.float32(0.5)) / margin)
 
     def beyond(self, margins: float) -> Mask:
         return ~at_most(self.inside, margins)
@@ -59,11 +67,10 @@ class Examiner:
         live = LiveFrame(sensed.frame.image, sensed.mask, config.panorama.max_stored_side_px, config.panorama.margin_px)
         sharpness, sharp = self._blur_gate.judge(live, config.panorama)
         suspects = self._recent_tools.find(live, clock.now_s) if config.panorama.doubt_mask else None
-        tissue = live.tissue
+        tissue, unmasked = live.medium_tissue, None
         if suspects:
-            marks = self._screen_marks.find(live, live.small_tissue & ~suspects.missed)
-            tissue = live.without(suspects.missed | marks, tissue)
-        features = self._extractor.describe(live.image, tissue)
-        return Sighting(
-            sensed, config, sequence, clock.now_s, clock.may_lag, live, sharpness, sharp, suspects, tissue, features
-        )
+            unmasked = suspects.missed | self._screen_marks.find(live, live.small_tissue & ~suspects.missed)
+            tissue = live.without(unmasked, tissue)
+        features = self._extractor.describe(live.image, live.grey, tissue)
+        moment = sequence, clock.now_s, clock.may_lag
+        return Sighting(sensed, config, *moment, live, sharpness, sharp, suspects, tissue, features, unmasked)

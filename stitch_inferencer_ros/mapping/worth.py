@@ -7,19 +7,18 @@ import cv2
 
 from stitch_inferencer_ros.core.arrays import Mask, Matrix, size_of
 from stitch_inferencer_ros.core.glare import highlights
-from stitch_inferencer_ros.core.imaging import at_most, reduced_mask
+from stitch_inferencer_ros.core.imaging import at_most, mask_at
 from stitch_inferencer_ros.mapping.panorama.mosaic import FrameToDraw
 from stitch_inferencer_ros.mapping.sighting import Sighting
-from stitch_inferencer_ros.sensing.live_frame import FRINGE, SMALL_SIDE_PX
+from stitch_inferencer_ros.sensing.live_frame import FRINGE
 
 _INNER, _SEAM = 0.75, 0.75  # in margins: from where a view fades in, and over how far
 
 
 def usable(seen: Sighting) -> Mask:
     """At the working size: the tissue that is better than no view at all."""
-    if not seen.live.margin_px:
-        return seen.tissue
-    return seen.tissue & ~at_most(cv2.resize(seen.inside, size_of(seen.tissue)), FRINGE)
+    tissue = seen.tissue
+    return tissue & ~at_most(cv2.resize(seen.inside, size_of(tissue)), FRINGE) if seen.live.margin_px else tissue
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,5 +43,5 @@ class Worth:
 
     def view(self, frame_to_map: Matrix) -> FrameToDraw:
         live, inner = self.seen.live, self.seen.beyond(_INNER)
-        clear = inner & reduced_mask(self.clear, SMALL_SIDE_PX)
+        clear = inner & mask_at(self.clear, size_of(inner))
         return FrameToDraw(live.working, self.usable, frame_to_map @ live.working_to_frame, live.small, inner, clear)

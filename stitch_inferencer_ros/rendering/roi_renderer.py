@@ -1,13 +1,14 @@
 """Renders the ROI from the memory, with the live tissue on top."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from stitch_inferencer_ros.config.stitching import RoiConfig
-from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, capped, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, capped
 from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
 from stitch_inferencer_ros.core.imaging import at_most, reduced, where_equal
 from stitch_inferencer_ros.core.views import GREY_SIDE_PX, Framing
@@ -31,13 +32,18 @@ class Remembered(Protocol):
     def is_known(self, image_to_map: Matrix, size: Size) -> Array: ...
 
 
-class Rendering(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rendering:
     roi: Image
     frame_to_roi: Matrix
     age_s: Array
     tool_free: Image
     wide: Framing | None = None
-    live_grey: Array | None = None
+
+    @cached_property
+    def grey(self) -> Array:
+        """The tool-free frame, at the medium size."""
+        return reduced(cv2.cvtColor(self.tool_free, cv2.COLOR_RGB2GRAY), GREY_SIDE_PX)
 
 
 def raw_rendering(live: LiveFrame) -> Rendering:
@@ -70,10 +76,7 @@ class RoiRenderer:
         rect = rect.moved(-margin_px, -margin_px)
         roi = self._picture(rect)
         tool_free = roi[frame.moved(-rect.left, -rect.top).slices].copy()
-        grey = reduced(cv2.cvtColor(self.live.image, cv2.COLOR_RGB2GRAY), GREY_SIDE_PX) if self.live.margin_px else None
-        return Rendering(
-            roi, translation(-rect.left, -rect.top), np.ascontiguousarray(age_s), tool_free, live_grey=grey
-        )
+        return Rendering(roi, translation(-rect.left, -rect.top), np.ascontiguousarray(age_s), tool_free)
 
     def from_canvas(self, canvas: Anchor, config: RoiConfig, seam_px: int) -> Rendering:
         """The paper's ROIs: crops of the canvas, with the frame laid on top just as it would be stored."""
@@ -125,7 +128,7 @@ class RoiRenderer:
     @property
     def _reduction(self) -> int:
         """The coarse layers need be no finer than the memory."""
-        return max(self.live.size) // max(size_of(self.live.working))
+        return max(self.live.size) // max(self.live.working_size)
 
     @property
     def _step_px(self) -> int:

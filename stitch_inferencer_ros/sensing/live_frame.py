@@ -1,15 +1,18 @@
-"""The frame that is being stitched."""
+"""The frame that is being stitched, and its pyramid: whole, working, medium and small."""
 
 import sys
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
+import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, size_of
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TISSUE, TOOL
 from stitch_inferencer_ros.core.geometry import resizing
-from stitch_inferencer_ros.core.imaging import at_most, reduced, reduced_mask, where_equal, where_nonzero
+from stitch_inferencer_ros.core.imaging import at_most, reduced, reduced_mask, size_reduced, where_equal, where_nonzero
+from stitch_inferencer_ros.core.views import GREY_SIDE_PX
+from stitch_inferencer_ros.kernels.distance import MAX_REACH_PX, distance_inside
 
 SMALL_SIDE_PX = 216  # enough for sharpness, light and trust, and it averages the sensor's noise away
 _MARGIN_ROWS = 480
@@ -31,20 +34,19 @@ class LiveFrame:
     def size(self) -> Size:
         return size_of(self.image)
 
+    @property
+    def working_size(self) -> Size:
+        return size_reduced(self.size, self.max_side_px)
+
     @cached_property
     def working(self) -> Image:
         """What is stored. Only the pictures that are handed out need the frame's own size."""
         return reduced(self.image, self.max_side_px)
 
     @cached_property
-    def working_mask(self) -> Mask:
-        size = size_of(self.working)
-        return self.mask if size == self.size else cv2.resize(self.mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
-
-    @cached_property
     def tissue(self) -> Mask:
         """At the working size."""
-        return where_equal(self.working_mask, TISSUE)
+        return where_equal(self._mask_at(self.working_size), TISSUE)
 
     @property
     def whole_tissue(self) -> Mask:
@@ -61,40 +63,55 @@ class LiveFrame:
         masked = where_nonzero(self.mask)
         if not self.margin_px:
             return masked
-        coarse = reduced_mask(self.tissue, 2 * SMALL_SIDE_PX)
-        margin = self.margin_share * min(coarse.shape)
-        # OpenCV's distances are up to 5% short, and reducing and enlarging each carry the fade further.
-        slack = 0 if coarse.shape == self.mask.shape else 1.5 if self.tissue.shape == self.mask.shape else 2
-        if (reach := 0.95 * margin - slack) < 1:
+        margin = self.margin_share * min(self.medium_tissue.shape)
+        slack = 0 if self.medium_tissue.shape == self.mask.shape else 1.7  # reducing and enlarging carry the fade on
+        if (reach := min(margin - slack, MAX_REACH_PX)) < 1:
             return masked
-        distance = cv2.threshold(cv2.distanceTransform(coarse, cv2.DIST_L2, 3), reach, 0, cv2.THRESH_TRUNC)[1]
-        share = cv2.convertScaleAbs(reach - distance, alpha=254 / max(reach - FRINGE * margin, 0.1))
+        nearness = np.maximum(reach - distance_inside(self.medium_tissue, reach), 0)
+        share = cv2.convertScaleAbs(nearness, alpha=254 / max(reach - FRINGE * margin, 0.1))
         return cv2.max(cv2.resize(cv2.threshold(share, 254, 0, cv2.THRESH_TRUNC)[1], self.size), masked)
 
     @cached_property
+    def medium(self) -> Image:
+        return reduced(self.image, GREY_SIDE_PX)
+
+    @cached_property
+    def grey(self) -> Array:
+        """At the medium size."""
+        return cv2.cvtColor(self.medium, cv2.COLOR_RGB2GRAY)
+
+    @cached_property
+    def medium_tissue(self) -> Mask:
+        return where_equal(reduced(self.mask, GREY_SIDE_PX), TISSUE)
+
+    @cached_property
     def small(self) -> Image:
-        return reduced(self.working, SMALL_SIDE_PX)
+        return reduced(self.medium, SMALL_SIDE_PX)
+
+    @cached_property
+    def small_grey(self) -> Array:
+        return reduced(self.grey, SMALL_SIDE_PX)
 
     @cached_property
     def small_tissue(self) -> Mask:
-        return reduced_mask(self.tissue, SMALL_SIDE_PX)
+        return reduced_mask(self.medium_tissue, SMALL_SIDE_PX)
 
     @cached_property
     def small_tools(self) -> Mask:
         """Tools and the port."""
-        return reduced_mask(cv2.inRange(self.working_mask, (PORT,), (TOOL,)), SMALL_SIDE_PX)
+        return reduced_mask(cv2.inRange(self._mask_at(size_of(self.medium)), (PORT,), (TOOL,)), SMALL_SIDE_PX)
 
     @cached_property
     def small_scope(self) -> Mask:
         """All but the border."""
-        return ~where_equal(cv2.resize(self.mask, size_of(self.small), interpolation=cv2.INTER_NEAREST_EXACT), BORDER)
+        return ~where_equal(self._mask_at(size_of(self.small)), BORDER)
 
     def detach(self) -> None:
         """Let its reduced pictures outlast the call, after which the caller may reuse its buffer."""
         vars(self).update(working=self.working.copy(), small=self.small.copy())
 
     def without(self, small_mask: Mask, mask: Mask) -> Mask:
-        """A mask of the working size, less one of the reduced size."""
+        """A mask of any size, less one of the small size."""
         if not cv2.countNonZero(small_mask):
             return mask
         return mask & at_most(cv2.resize(cv2.blur(small_mask, (3, 3)), size_of(mask)), 100)  # with smooth edges
@@ -102,10 +119,9 @@ class LiveFrame:
     @property
     def is_blank(self) -> bool:
         """Whether it shows no tissue, or only one flat colour and noise, as while a camera starts."""
-        grey = cv2.cvtColor(self.working, cv2.COLOR_RGB2GRAY)
         brightness, tissue = (
             cv2.resize(plane.astype("float32"), _BLANK_GRID, interpolation=cv2.INTER_AREA)
-            for plane in (grey & self.tissue, self.tissue)
+            for plane in (self.grey & self.medium_tissue, self.medium_tissue)
         )
         shown = tissue > 127
         means = 255 * brightness[shown] / tissue[shown]
@@ -113,8 +129,11 @@ class LiveFrame:
 
     @property
     def working_to_frame(self) -> Matrix:
-        return resizing(size_of(self.working), self.size)
+        return resizing(self.working_size, self.size)
 
     @property
     def small_to_frame(self) -> Matrix:
         return resizing(size_of(self.small), self.size)
+
+    def _mask_at(self, size: Size) -> Mask:
+        return self.mask if size == self.size else cv2.resize(self.mask, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Array, Points, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Points, Size
 from stitch_inferencer_ros.core.geometry import centre_of, resizing, transform, translation
-from stitch_inferencer_ros.core.imaging import pixel_grid, reduced
+from stitch_inferencer_ros.core.imaging import pixel_grid, size_reduced
 from stitch_inferencer_ros.core.rig import RectifiedEye, Rig
 
 CELL_PX = 2  # of the working size
@@ -20,7 +20,7 @@ class Window:
         """`corner` is its first pixel's centre, and `step` its pixels' size, in rectified coordinates."""
         self.eye, self.corner, self._step = eye, corner, step
         camera, lens_model = eye.camera, cv2.fisheye if eye.camera.fisheye else cv2
-        working = resizing(frame_size, _working_size(frame_size, side_px)) @ camera.matrix
+        working = resizing(frame_size, size_reduced(frame_size, side_px)) @ camera.matrix
         window = translation(*-corner / step) @ np.diag([eye.focal_px / step, eye.focal_px / step, 1])
         self._maps = lens_model.initUndistortRectifyMap(
             working, camera.distortion, eye.eye_to_rectified, window, size, cv2.CV_16SC2
@@ -39,7 +39,7 @@ class Rectification:
     """Each eye's window covers its own frame. A point of the left one lies `shift` pixels further left in the right."""
 
     def __init__(self, rig: Rig, left_size: Size, right_size: Size, side_px: int) -> None:
-        working_size = _working_size(left_size, side_px)
+        working_size = size_reduced(left_size, side_px)
         step = left_size[0] / working_size[0]  # frame pixels per working pixel
         (low, high), (right_low, right_high) = _extent(rig.left, left_size), _extent(rig.right, right_size)
         width, height = (2 * CELL_PX * np.ceil((high - low) / step / (2 * CELL_PX)).astype(int)).tolist()
@@ -55,10 +55,6 @@ class Rectification:
         pixels = transform(resizing(grid, left_size), pixel_grid(grid))
         self.cells = (((rig.left.rectify(pixels) - corner) / step + 0.5) / CELL_PX - 0.5).astype(np.float32)
         self.z_per_depth = (1 / (rig.left_camera.rays(pixels) @ rig.left.eye_to_rectified[2])).astype(np.float32)
-
-
-def _working_size(frame_size: Size, side_px: int) -> Size:
-    return size_of(reduced(np.zeros(frame_size[::-1], np.uint8), side_px))
 
 
 def _extent(eye: RectifiedEye, size: Size) -> tuple[Points, Points]:

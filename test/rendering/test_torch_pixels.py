@@ -139,7 +139,7 @@ def test_a_whole_panorama_with_reanchoring(pixels, preset):
         for index, frame in enumerate(frames):
             frame_to_map = np.linalg.inv(frames[0].frame_to_scene) @ frame.frame_to_scene
             live = LiveFrame(frame.image, np.where(frame.tool_mask, TOOL, TISSUE).astype(np.uint8))
-            seen = Sighting(None, config, index, index / 5, False, live, 1.0, True, None, live.tissue, None)
+            seen = Sighting(None, config, index, index / 5, False, live, 1.0, True, None, live.medium_tissue, None)
             reanchored |= known.make_room(frame_to_map)
             known.deform(seen, frame_to_map, None)
             rendering = known.render(seen, frame_to_map)

@@ -19,7 +19,7 @@ from stitch_inferencer_ros.mapping.layers.field import Field
 from stitch_inferencer_ros.mapping.layers.lighting import Lighting
 from stitch_inferencer_ros.mapping.layers.shape import CHANNELS, Measured, Shape, ShapeSnapshot
 from stitch_inferencer_ros.mapping.layers.snapshot import Snapshot
-from stitch_inferencer_ros.mapping.layers.wear import Wear
+from stitch_inferencer_ros.mapping.layers.wear import Wear, worn
 from stitch_inferencer_ros.rendering.anchor import Anchor
 from stitch_inferencer_ros.rendering.mesh import CELL_PX, REDUCTION, Mesh, nodes, projected, reduced_size
 from stitch_inferencer_ros.rendering.pixels import Buffer, Pixels
@@ -68,8 +68,9 @@ class Memory:
         """Move the remembered tissue with the live tissue."""
         window = self._window(self.map_to_sheet @ motion.frame_to_map, motion.frame_size)
         strained = window and self._deformation.update(window, motion, self.map_to_sheet)
-        if strained and may_redraw and self._deformation.region:
-            self._redraw(self._deformation.region & self._bounds, np.eye(3))
+        if strained and may_redraw and self._deformation.region and self.extent:
+            moved = self.extent.grown(int(np.abs(self._deformation.shift.values).max()) + REDUCTION)
+            self._redraw(_on_cells(moved & self._deformation.region & self._bounds), np.eye(3))
 
     def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:
         """Light the remembered tissue like the live tissue of a reduced frame."""
@@ -124,8 +125,7 @@ class Memory:
     def shape_snapshot(self) -> ShapeSnapshot | None:
         if self._shape is None or self.extent is None:
             return None
-        step, (left, top, right, bottom) = self._shape.step_px, self.extent
-        cells = Rect(left // step, top // step, -(-right // step), -(-bottom // step))
+        step, cells = self._shape.step_px, self._shape.window(self.extent)
         cells_to_map = np.linalg.inv(self.map_to_sheet) @ resizing((1, 1), (step, step)) @ translation(*cells[:2])
         return ShapeSnapshot(self.shape_at(cells_to_map, cells.size), cells_to_map)
 
@@ -243,19 +243,30 @@ class Memory:
         return [self._wear, *([self._lighting.log_gain, self._lighting.expected] if self._lighting else [])]
 
     def _redraw(self, rect: Rect, new_to_old: Matrix) -> None:
-        """Resample a part of the sheet, and bake the deformation into it."""
+        """Resample a part of the sheet that starts on a cell, and bake the deformation into it."""
+        if rect.empty:
+            return
         mesh = self._sampling_mesh(new_to_old @ translation(rect.left, rect.top), rect.size, relit=False)
+        window = Rect.of(size_of(mesh.positions)).moved(rect.left // CELL_PX, rect.top // CELL_PX)
         redrawn = self._pixels.blank(rect.size)
         self._pixels.draw(redrawn, self._sheet, mesh, whole=True)
         seen_s = self._ages.seen_s.copy()
         blocks(seen_s, rect)[:] = self._ages.seen_at(mesh.every(REDUCTION))
-        fields = {f: f.at(self._deformation.stored_at(projected(new_to_old, f.nodes))) for f in self._stored_fields()}
+        fields = {field: field.at(mesh.positions) for field in self._stored_fields()}
         if self._deformation.region:
-            gradients = self._deformation.gradients(projected(new_to_old, self._wear.nodes))
-            fields[self._wear], worn_out = self._wear.after(fields[self._wear], *gradients)
-            blocks(seen_s, rect)[blocks(worn_out, rect)] = NEVER
+            gradients = self._deformation.gradients(projected(new_to_old, self._wear.positions(window)))
+            fields[self._wear], used_up = worn(fields[self._wear], *gradients)
+            if used_up.max() > 1:
+                blocks(seen_s, rect)[Mesh(rect.size, used_up).every(REDUCTION) > 1] = NEVER
             self._pixels.erase(redrawn, unknown(seen_s, rect))
-        self._assign(rect, redrawn, seen_s, fields, self._shape and self._shape.redrawn(rect, mesh))
+        cells = self._shape.redrawn(rect, mesh) if self._shape else None
+
+        self._ages.replace(seen_s)  # first, as only this allocates
+        self._sheet[rect.slices] = redrawn
+        for field, values in fields.items():
+            field.values[window.slices] = values
+        if self._shape and cells is not None:
+            self._shape.cells[self._shape.window(rect).slices] = cells
         self._deformation.clear()
 
     def _scroll(self, x: int, y: int) -> None:
@@ -265,17 +276,18 @@ class Memory:
             field: _moved(field.values, np.zeros_like(field.values), x // CELL_PX, y // CELL_PX)
             for field in (self._deformation.shift, *self._stored_fields())
         }
-        self._assign(self._bounds, sheet, seen_s, fields, self._shape and self._shape.scrolled(x, y))
+        shape = self._shape and self._shape.scrolled(x, y)
+
+        self._ages.replace(seen_s)  # first, as only this allocates
+        self._sheet, self._shape = sheet, shape
+        for field, values in fields.items():
+            field.values = values
         if self._deformation.region:
             self._deformation.region = self._deformation.region.moved(x, y)
 
-    def _assign(
-        self, rect: Rect, pixels: Buffer, seen_s: Array, fields: dict[Field, Array], shape: Shape | None
-    ) -> None:
-        self._ages.replace(seen_s)  # first, as only this allocates
-        self._sheet[rect.slices], self._shape = pixels, shape
-        for field, values in fields.items():
-            field.values = values
+
+def _on_cells(rect: Rect) -> Rect:
+    return rect._replace(left=rect.left - rect.left % CELL_PX, top=rect.top - rect.top % CELL_PX)
 
 
 def _on_blocks(rect: Rect) -> Rect:

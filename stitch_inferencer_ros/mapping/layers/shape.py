@@ -75,13 +75,14 @@ class Shape:
         new, stored = sample_known(cells, positions), self.cells[window.slices]
         np.copyto(stored, new, where=(np.isnan(stored[SEEN_S]) | (new[SEEN_S] > stored[SEEN_S]))[..., None])
 
-    def redrawn(self, rect: Rect, mesh: Mesh) -> "Shape":
-        """A copy, for a `mesh` that leads from `rect` into the sheet."""
-        window, positions = self._through(rect, mesh)
-        shape = copy(self)
-        shape.cells = self.cells.copy()
-        shape.cells[window.slices] = self.at(positions)
-        return shape
+    def redrawn(self, rect: Rect, mesh: Mesh) -> Array:
+        """New cells for the rectangle's `window`, for a `mesh` that leads from it into the sheet."""
+        return self.at(self._through(rect, mesh)[1])
+
+    def window(self, rect: Rect) -> Rect:
+        """The cells that a rectangle touches."""
+        step = self.step_px
+        return Rect(rect.left // step, rect.top // step, -(-rect.right // step), -(-rect.bottom // step))
 
     def scrolled(self, x: int, y: int) -> "Shape":
         """A copy, moved by whole cells of a mesh."""
@@ -92,9 +93,8 @@ class Shape:
         return shape
 
     def _through(self, rect: Rect, mesh: Mesh) -> tuple[Rect, Points]:
-        """The cells that a rectangle touches, and where its mesh takes their centres."""
-        step = self.step_px
-        window = Rect(rect.left // step, rect.top // step, -(-rect.right // step), -(-rect.bottom // step))
+        """A rectangle's `window`, and where its mesh takes the centres of those cells."""
+        step, window = self.step_px, self.window(rect)
         to_rect = translation(-rect.left, -rect.top) @ resizing((1, 1), (step, step)) @ translation(*window[:2])
         to_nodes = translation(1, 1) @ resizing((CELL_PX, CELL_PX), (1, 1)) @ to_rect
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR

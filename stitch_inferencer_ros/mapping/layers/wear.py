@@ -6,7 +6,7 @@ from stitch_inferencer_ros.core.arrays import Array, Mask, Size
 from stitch_inferencer_ros.core.geometry import Rect
 from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.mapping.layers.field import Field
-from stitch_inferencer_ros.rendering.mesh import REDUCTION, Mesh
+from stitch_inferencer_ros.rendering.mesh import REDUCTION
 
 # Beyond either, the tissue would be a smear.
 _MAX_STRAIN = 1.0
@@ -18,7 +18,6 @@ class Wear(Field):
 
     def __init__(self, size: Size) -> None:
         super().__init__(size, 4)
-        self._size = size
 
     def renew(self, rect: Rect, seen: Mask) -> None:
         """`seen` has a value for each block of `rect`."""
@@ -26,11 +25,11 @@ class Wear(Field):
         in_blocks = (self.positions(window) - np.array(rect[:2], np.float32)) / REDUCTION
         self.values[window.slices][sampled(seen, in_blocks) > 127] = 0
 
-    def after(self, values: Array, shift_by_x: Array, shift_by_y: Array) -> tuple[Array, Array]:
-        """The values after one more redraw with these gradients, and for each block whether it is worn out."""
-        strain = np.dstack([shift_by_x[..., 0], shift_by_y[..., 1], (shift_by_x[..., 1] + shift_by_y[..., 0]) / 2])
-        values = values + np.dstack([strain, strain.any(axis=-1)])  # where nothing has moved, a redraw is a copy
-        xx, yy, xy, redraws = np.moveaxis(values, -1, 0)
-        largest_strain = np.abs(xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
-        used_up = np.maximum(largest_strain / _MAX_STRAIN, redraws / _MAX_REDRAWS)
-        return values, Mesh(self._size, used_up).every(REDUCTION) > 1
+
+def worn(values: Array, shift_by_x: Array, shift_by_y: Array) -> tuple[Array, Array]:
+    """A `Wear`'s values after one more redraw with these gradients, and their share of what tissue can bear."""
+    strain = np.dstack([shift_by_x[..., 0], shift_by_y[..., 1], (shift_by_x[..., 1] + shift_by_y[..., 0]) / 2])
+    values = values + np.dstack([strain, strain.any(axis=-1)])  # where nothing has moved, a redraw is a copy
+    xx, yy, xy, redraws = np.moveaxis(values, -1, 0)
+    largest_strain = np.abs(xx + yy) / 2 + np.hypot((xx - yy) / 2, xy)
+    return values, np.maximum(largest_strain / _MAX_STRAIN, redraws / _MAX_REDRAWS)

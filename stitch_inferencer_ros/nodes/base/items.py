@@ -104,7 +104,7 @@ class Mapped(NamedTuple):
         motion = (view.motion.flow, view.motion.confidence) if view.motion else ()
         surface = (view.surface.age_s,) * 3 if view.surface else ()
         pictures = (self.frame.pairing and self.frame.pairing.pictures) or ()
-        extras = *(view.wide or ()), *(() if view.live_grey is None else [view.live_grey])
+        extras = *(view.wide or ()), *(() if view.grey is None else [view.grey])
         return sum(array.nbytes for array in (view.roi, view.mask, view.age_s, *extras, *pictures, *motion, *surface))
 
     def to_message(self) -> Message:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Mask, Points, size_of
-from stitch_inferencer_ros.core.geometry import resizing, transform
+from stitch_inferencer_ros.core.geometry import landed, resizing, transform
 from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.kernels.spread import spread
@@ -79,7 +79,7 @@ class _Flow:
     def __init__(self, motion: Motion, scene: Scene) -> None:
         self._motion, self._stitched, self._map_to_frame = motion, scene.stitched, scene.map_to_frame
         self._map_to_previous = np.linalg.inv(motion.previous_to_map) if scene.stitched else np.eye(3)
-        self._to_cells = resizing(motion.frame_size, size_of(motion.flow)) @ scene.map_to_frame
+        self._to_cells = resizing(motion.frame_size, size_of(motion.flow)) @ self._map_to_frame
 
     def steps(self, tracks: Array, which: Array, confirmed: Mask | None) -> _Steps:
         """What lies beside an unseen target may be a cover, so only tissue that a view has confirmed carries it."""
@@ -98,7 +98,7 @@ class _Flow:
             chosen[index] = *self._far_around(points[index], kept), 0
         steps, seen = chosen[:, :2], chosen[:, 2]
 
-        unit = np.dstack([np.broadcast_to(np.eye(2), (len(points), 2, 2)), points])
+        unit = np.eye(2, 3) + points[..., None] * (0, 0, 1)
         before, now = moved(self._map_to_previous, unit), moved(self._map_to_frame, unit)
         scale, inside = scale_of(now), (np.abs(now[..., 2] / self._motion.frame_size - 0.5) < 0.5).all(axis=1)
         doubts = (
@@ -107,7 +107,7 @@ class _Flow:
             _DISPUTE * scale * length(steps - local[:, :2]),
         )
         # A point near the horizon takes boundless steps.
-        doubt_px = np.fmin(np.linalg.norm(doubts, axis=0), max(self._motion.frame_size))
+        doubt_px = np.fmin(np.sqrt(sum(doubt**2 for doubt in doubts)), max(self._motion.frame_size))
         return _Steps(steps, seen, doubt_px, np.fmin(np.fmax(scale / scale_of(before), 0.5), 2))
 
     @cached_property
@@ -119,12 +119,14 @@ class _Flow:
     @cached_property
     def _unrest(self) -> float:
         """How far the tissue in sight has moved on the map."""
-        seen = self._field[self._field[..., 2] > _SEEN]
-        return float(np.median(length(seen))) if len(seen) else 0.0
+        some = self._field[::2, ::2]
+        steps = np.sort(length(some)[some[..., 2] > _SEEN])
+        return float(steps[len(steps) // 2]) if len(steps) else 0.0
 
     def _far_around(self, point: Points, kept: Array) -> Array:
         """The step of most of the tissue, which outvotes a cover."""
-        x, y = np.nan_to_num(transform(self._to_cells, point)).clip(0, size_of(kept)).astype(int)
+        (cell,) = landed(self._to_cells, [point.tolist()])
+        x, y = (int(min(max(0, along), side)) for along, side in zip(cell, size_of(kept), strict=True))
         around = np.s_[max(y - _WIDE_CELLS, 0) : y + _WIDE_CELLS : 2, max(x - _WIDE_CELLS, 0) : x + _WIDE_CELLS : 2]
         steps = self._field[around][kept[around], :2]
         return np.sort(steps, axis=0)[len(steps) // 2] if len(steps) else np.zeros(2)
@@ -136,10 +138,10 @@ class _Flow:
 
     def _at(self, field: Array, points: Points) -> Array:
         """The field says where tissue came from, not where it went, so it is read at the end of a first guess."""
-        grid, found = size_of(field), np.zeros((len(points), 3))
+        last, found = np.subtract(size_of(field), 1), np.zeros((len(points), 3))
         for _ in range(2):
             cells = transform(self._to_cells, points + found[:, :2])
-            inside = np.nan_to_num(cells).clip(0, np.subtract(grid, 1))
+            inside = np.fmin(np.fmax(cells, 0), last)
             fade = np.fmax(1 - np.abs(cells - inside).max(axis=1, keepdims=True) / _FADE_CELLS, 0)
             found = fade * sampled(field, inside[None].astype(np.float32), borderMode=cv2.BORDER_REPLICATE)[0]
         return found

@@ -260,7 +260,7 @@ class Search:
         tracks["probation"][changing] = _PROBATION_FRAMES
 
     def _colours(self, poses: Array) -> Array:
-        return self._texture.colours(np.einsum("nij,skj->nski", poses, _SPOTS))
+        return self._texture.colours(_SPOTS @ poses.swapaxes(1, 2)[:, None])
 
     def _recoloured(self, which: Array | slice, colours: Array) -> Array:
         return np.asarray(np.abs(colours - self._tracks["colours"][which]).max(axis=-1) > _RECOLOURED)

@@ -1,22 +1,23 @@
 """A scene's tissue as templates are cut from it and aligned to it: a pyramid of textures."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
 
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
-from stitch_inferencer_ros.core.arrays import Array, Mask, Points, Size, size_of
+from stitch_inferencer_ros.core.arrays import Array, Mask, Points, size_of
 from stitch_inferencer_ros.core.frames import TISSUE
-from stitch_inferencer_ros.core.geometry import Rect, resizing, transform, translation
+from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.glare import CLIPPED
-from stitch_inferencer_ros.core.imaging import dilated, eroded, reduced, where_equal, where_nonzero
-from stitch_inferencer_ros.core.views import GREY_SIDE_PX, View
+from stitch_inferencer_ros.core.imaging import eroded, reduced, sampled, where_equal, where_nonzero
+from stitch_inferencer_ros.core.views import GREY_SIDE_PX
 from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
 from stitch_inferencer_ros.tracking.scene import Scene
 
 _FINE_WINDOW_PX, _COARSE_WINDOW_PX = 23, 9
 _CONTRAST_PX = 5  # evened out, or the edge of an organ would drown the faint texture beside it
+_FAR_PX = 30000
 _AROUND = np.array([(-2, -2), (2, -2), (-2, 2), (2, 2)])
 
 
@@ -34,11 +35,9 @@ class TissueTexture:
         self._to_roi = view.frame_to_roi @ to_frame
 
         # Memory fills the tools in, so that live tissue has the same texture beside a tool as without it.
-        self._sharp = grey = _tool_free_grey(view, size)
-        if view.live_grey is not None:  # only what is seen may confirm a target, and the ROI fades it out near the mask
-            cv2.copyTo(view.live_grey, self._tissue, grey)
-        clear: Mask = cv2.inRange(grey, (1,), (CLIPPED,))
-        self._known = eroded((self._tissue | _remembered(view, size)) & clear, 2)
+        assert view.grey is not None
+        self._sharp = grey = view.grey
+        self._known = eroded(cv2.inRange(grey, (1,), (CLIPPED,)), 2)
         self._live: Mask = eroded(self._tissue, 1) & self._known
         self._grey = cv2.GaussianBlur(grey, (3, 3), 0)
         self._detail = texture(self._grey, self._known, _FINE_WINDOW_PX, _CONTRAST_PX)
@@ -76,10 +75,12 @@ class TissueTexture:
 
     def colours(self, points: Points) -> Array:
         """The logarithms of the darkest colour among each group of ... x K x 2 points, which is no highlight."""
-        roi = self.view.roi
-        x, y = np.moveaxis(np.nan_to_num(transform(self._to_roi, points) + 0.5), -1, 0)
-        taps = roi[y.clip(0, len(roi) - 1).astype(int), x.clip(0, roi.shape[1] - 1).astype(int)]
-        return np.log(taps.min(axis=-2) + 20.0)
+        if not points.size:
+            return np.zeros((*points.shape[:-2], 3))
+        in_roi = _as_map(cv2.perspectiveTransform(points.reshape(len(points), -1, 2), self._to_roi))
+        taps = sampled(self.view.roi, in_roi, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        darkest = reduce(np.minimum, taps.reshape(-1, points.shape[-2], 3).swapaxes(0, 1))
+        return np.log(darkest + 20.0).reshape(*points.shape[:-2], 3)
 
     @cached_property
     def as_frame(self) -> TexturedFrame:
@@ -93,28 +94,11 @@ def textured_frame(grey: Array) -> TexturedFrame:
 
 
 def _is_set(mask: Mask, points: Points) -> Array:
-    inside = np.asarray(((points > -0.5) & (points < np.subtract(size_of(mask), 0.5))).all(axis=-1))
-    x, y = np.moveaxis(np.where(inside[..., None], points + 0.5, 0).astype(int), -1, 0)
-    return np.asarray(inside & (mask[y, x] > 0))
+    if not points.size:
+        return np.zeros(points.shape[:-1], bool)
+    return np.asarray(sampled(mask, _as_map(points), cv2.INTER_NEAREST) > 0).reshape(points.shape[:-1])
 
 
-def _tool_free_grey(view: View, size: Size) -> Array:
-    """The part of the ROI that shows the frame."""
-    frame = Rect.of(view.placement.frame_size)
-    rect = Rect.around(transform(view.frame_to_roi, frame.corners)) & Rect.of(size_of(view.roi))
-    if rect.empty:
-        return np.zeros(size[::-1], np.uint8)
-    part = reduced(cv2.cvtColor(view.roi[rect.slices], cv2.COLOR_RGB2GRAY), max(size))
-    frame_to_part = resizing(rect.size, size_of(part)) @ translation(-rect.left, -rect.top) @ view.frame_to_roi
-    to_part = frame_to_part @ resizing(size, frame.size)
-    if size_of(part) == size and np.abs(to_part - np.eye(3)).max() < 1e-9:
-        return part
-    return cv2.warpPerspective(part, to_part, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-
-
-def _remembered(view: View, size: Size) -> Mask:
-    """Generously, since the ages are coarse."""
-    coarse = -(-size[0] // 4), -(-size[1] // 4)
-    to_ages = view.frame_to_ages @ resizing(coarse, view.placement.frame_size)
-    ages_s = cv2.warpPerspective(view.age_s, to_ages, coarse, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
-    return cv2.resize(dilated(cv2.inRange(ages_s, (1e-6,), (1e30,)), 1), size, interpolation=cv2.INTER_NEAREST_EXACT)
+def _as_map(points: Points) -> Points:
+    """As OpenCV samples at them. NaN lies outside."""
+    return np.fmin(np.fmax(points, -1), _FAR_PX).astype(np.float32).reshape(len(points), -1, 2)
