@@ -1,7 +1,7 @@
 # All that the second stage gives the third.
 # Internal: it passes between our own nodes, and may change.
 
-View view
+View view  # its ROI is empty while nobody takes it
 float64 sigma_px  # the standard error of its place against the map's first frame, in its own pixels
 
 Join[<=1] join            # if this frame joined two maps
@@ -17,7 +17,7 @@ float64[9] previous_to_map     # row-major
 sensor_msgs/Image[<=1] wide  # rgb8
 float64[9] frame_to_wide     # row-major
 
-sensor_msgs/Image[<=1] grey  # mono8: the tool-free frame, reduced, with no live tissue faded out
+sensor_msgs/Image[<=1] medium  # rgb8: the tool-free frame, reduced, with no live tissue faded out
 
 # In stereo.
 Pairing[<=1] pairing

@@ -18,6 +18,7 @@ from stitch_inferencer_ros.inference.inferrer import Inferrer
 from stitch_inferencer_ros.io.map_file import read_map, write_map
 from stitch_inferencer_ros.mapping.mapper import Mapper
 from stitch_inferencer_ros.runtime.background import ahead
+from stitch_inferencer_ros.runtime.threads import limit_opencv_threads
 from stitch_inferencer_ros.segmentation.labeller import Labeller
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter
 from stitch_inferencer_ros.sensing.sensor import Given, Poses, Sensor
@@ -45,6 +46,7 @@ class Pipeline:
         """
         keep_freed_memory()
         self.config = config = config or Config()
+        limit_opencv_threads(config.runtime)
         self.mapper = Mapper(config)
         self.sensor = Sensor(config, masks_given, rig, poses, beside_gpu=self.mapper.prefetch)
         labeller = Labeller(config, (segmenter or Segmenter(config)) if config.segmentation.model else None)

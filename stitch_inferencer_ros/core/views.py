@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+import numpy as np
+
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, size_of
 from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.core.spatial import Surface
 
-GREY_SIDE_PX = 432
+MEDIUM_SIDE_PX = 432
 
 
 class Status(StrEnum):
@@ -75,8 +77,17 @@ class View:
     motion: Motion | None = None  # None unless dense flow followed the frame from the one before
     surface: Surface | None = None  # None unless the frame came with a depth, and was placed
     wide: Framing | None = None  # the frame in all the tissue around it, for a segmenter whose labels are remembered
-    grey: Array | None = None  # the tool-free frame, reduced to `GREY_SIDE_PX`, with no live tissue faded out
+    medium: Image | None = None  # the tool-free frame at `MEDIUM_SIDE_PX`, with no live tissue faded out
 
     @property
     def frame_to_ages(self) -> Matrix:
         return resizing(size_of(self.roi), size_of(self.age_s)) @ self.frame_to_roi
+
+
+def undrawn(size: Size) -> Image:
+    """Live, it stands for a picture that nobody takes. It is black, and has no memory of its own."""
+    return np.broadcast_to(np.uint8(0), (*size[::-1], 3))
+
+
+def is_drawn(picture: Image) -> bool:
+    return any(picture.strides)

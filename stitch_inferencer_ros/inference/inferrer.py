@@ -11,7 +11,6 @@ from stitch_inferencer_ros.core.spatial import Located, RobotPose
 from stitch_inferencer_ros.core.targets import FrameTargets
 from stitch_inferencer_ros.inference.measuring import measured
 from stitch_inferencer_ros.inference.right_eye import in_right_eye
-from stitch_inferencer_ros.runtime.threads import serial_opencv
 from stitch_inferencer_ros.segmentation.labeller import Labeller
 from stitch_inferencer_ros.segmentation.memory import LabelMemory
 from stitch_inferencer_ros.tracking.coverage import Coverage
@@ -96,7 +95,6 @@ class Inferrer:
             rig = result.pairing.rig if result.pairing else None
             self.finished.append(self._in_3d(result, answer, sighted, rig) if rig else result)
 
-    @serial_opencv
     def _in_3d(self, result: Result, marks: FrameTargets, sighted: list[Sighted], rig: Rig) -> Result:
         frame, surface, robot = result.frame, result.view.surface, result.robot_pose
         with timed(result.stage_ms, "locate"):

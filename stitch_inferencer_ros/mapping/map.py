@@ -2,7 +2,6 @@
 
 import sys
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -18,7 +17,7 @@ from stitch_inferencer_ros.core.geometry import Rect, normalised, resizing
 from stitch_inferencer_ros.core.imaging import at_most, where_nonzero
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.core.spatial import Cloud, RobotPose, Surface
-from stitch_inferencer_ros.core.views import GREY_SIDE_PX, Join
+from stitch_inferencer_ros.core.views import MEDIUM_SIDE_PX, Join
 from stitch_inferencer_ros.mapping.layers.memory import Memory
 from stitch_inferencer_ros.mapping.layers.shape import SEEN_S, XYZ, Measured, expired
 from stitch_inferencer_ros.mapping.layers.snapshot import Snapshot
@@ -33,14 +32,13 @@ from stitch_inferencer_ros.rendering.cloud import cloud_of
 from stitch_inferencer_ros.rendering.pixels import Pixels
 from stitch_inferencer_ros.rendering.roi_renderer import Rendering, RoiRenderer, raw_rendering
 from stitch_inferencer_ros.rendering.wide_view import wide_view
-from stitch_inferencer_ros.runtime.background import BackgroundWorker
-from stitch_inferencer_ros.runtime.threads import serial_opencv
+from stitch_inferencer_ros.runtime.background import Worker
 
 _GHOST_S = 1.0
 _JUST_NOW_S = 1e-6
 _STORING_STEP = 0.06  # of the frame's longer side
 _FIRST_FRAMES = 4  # are all stored: a first mask and a first depth are the least sure
-_DRAWING_STEP, _DRAWING_INTERVAL_S = 0.12, 0.3
+_DRAWING_STEP, _DRAWING_INTERVAL_S = 0.12, 0.5
 _LIT_INSIDE, _WELL_INSIDE = 0.45, 1.5  # margins
 
 
@@ -51,7 +49,12 @@ class Map:
     """
 
     def __init__(
-        self, epoch: int, locator: Locator, config: PanoramaConfig, pixels: Pixels, background: BackgroundWorker
+        self,
+        epoch: int,
+        locator: Locator,
+        config: PanoramaConfig,
+        pixels: Pixels,
+        background: Worker,
     ) -> None:
         self.epoch, self.locator = epoch, locator
         self.frame_size = size = locator.frame_size
@@ -136,18 +139,18 @@ class Map:
             return None, None
         return self.space.measure(odometry, robot.estimate if robot else None, self.memory)
 
-    def render(self, seen: Sighting, frame_to_map: Matrix) -> Rendering:
+    def render(self, seen: Sighting, frame_to_map: Matrix, drawn: bool = True) -> Rendering:
         """The ROI and the tool-free frame, which the next frame is aligned to."""
         renderer, config = RoiRenderer(self.memory, self._pixels, seen.live, frame_to_map, seen.now_s), seen.config
+        is_finer = config.align.working_side_px > MEDIUM_SIDE_PX
         if config.roi.kind == "frame":
-            rendering = renderer.from_frame(config.roi)
-            if config.has_wide_view:
-                rendering = replace(rendering, wide=wide_view(renderer, config.roi.max_context))
+            rendering = renderer.from_frame(config.roi, drawn or is_finer)
+            if drawn and config.has_wide_view:
+                rendering = rendering._replace(wide=wide_view(renderer, config.roi.max_context))
         else:
             rendering = renderer.from_canvas(self.canvas, config.roi, config.panorama.seam_px)
         if self._follows_tissue and isinstance(seen.features, TexturedFrame):
-            is_finer = max(seen.features.grey.shape) > max(rendering.grey.shape)
-            grey = cv2.cvtColor(rendering.tool_free, cv2.COLOR_RGB2GRAY) if is_finer else rendering.grey
+            grey = cv2.cvtColor(rendering.tool_free if is_finer else rendering.medium, cv2.COLOR_RGB2GRAY)
             self.locator.reference = seen.features.filled_in(grey, seen.live.medium_tissue)
         return raw_rendering(seen.live) if seen.time_may_lag else rendering
 
@@ -165,7 +168,6 @@ class Map:
         if plan := mosaic and self._plan_drawing(mosaic, seen, frame_to_map):
             self._drawn.take(seen.now_s, frame_to_map)
 
-        @serial_opencv
         def store() -> None:
             worth = Worth(seen, tissue, self._doubtful(seen, frame_to_map) if seen.suspects else None)
             if footprint:
@@ -236,7 +238,7 @@ class Map:
 
     def _motion_from_memory(self, seen: Sighting, frame_to_map: Matrix) -> Motion | None:
         """After a gap, or with an aligner that has no dense flow: back to the frame as the memory would show it."""
-        live, size, side_px = seen.live, size_of(seen.live.grey), GREY_SIDE_PX
+        live, size, side_px = seen.live, size_of(seen.live.grey), MEDIUM_SIDE_PX
         grey = cv2.cvtColor(self._picture(frame_to_map @ resizing(size, live.size), size), cv2.COLOR_RGB2GRAY)
         remembered = TexturedFrame.of(grey, where_nonzero(grey), live.size, side_px)
         cells = match_cells(TexturedFrame.of(live.grey, live.medium_tissue, live.size, side_px), remembered, np.eye(3))
@@ -250,7 +252,7 @@ class BareMap(Map):
     def deform(self, seen: Sighting, frame_to_map: Matrix, motion: Motion | None) -> None:
         pass
 
-    def render(self, seen: Sighting, frame_to_map: Matrix) -> Rendering:
+    def render(self, seen: Sighting, frame_to_map: Matrix, drawn: bool = True) -> Rendering:
         return raw_rendering(seen.live)
 
     def remember(self, seen: Sighting, frame_to_map: Matrix, measured: Measured | None, blurred: bool) -> None:

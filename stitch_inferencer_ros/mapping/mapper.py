@@ -27,16 +27,16 @@ from stitch_inferencer_ros.poses.viewpoints import Viewpoint
 from stitch_inferencer_ros.rendering.backend import pixels_for
 from stitch_inferencer_ros.rendering.pixels import CpuPixels
 from stitch_inferencer_ros.rendering.roi_renderer import Rendering, raw_rendering
-from stitch_inferencer_ros.runtime.background import BackgroundWorker
+from stitch_inferencer_ros.runtime.background import BackgroundWorker, Deferred
 from stitch_inferencer_ros.runtime.devices import check_runtime
-from stitch_inferencer_ros.runtime.threads import serial_opencv
 from stitch_inferencer_ros.sensing.clock import StreamClock
 
 
 class Mapper:
     """For one eye. With the flow aligner, `copy.deepcopy` gives one that goes on with exactly the same results."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, live: bool = False) -> None:
+        """A frame is stored on another thread. With `live`, that waits for `store`, so that it delays no result."""
         check_runtime(config.runtime)
         self.config = config
         self.sequence = -1
@@ -44,14 +44,15 @@ class Mapper:
         self._map_kind = Map if config.stitch else BareMap
         self._extractor = FeatureExtractor(config)
         self._pixels = pixels_for(config)
-        self._background = BackgroundWorker(threaded=isinstance(self._pixels, CpuPixels))  # a GPU has its own queue
+        threaded = isinstance(self._pixels, CpuPixels)  # a GPU has its own queue
+        self._background = Deferred() if live else BackgroundWorker(threaded)
         self._clock = StreamClock(config.input.frame_rate_hz)
         self._map_file: str | None = None  # between `restore` and the first frame
         self._has_robot = False
         self._begin(epoch=0)
 
-    @serial_opencv
-    def add(self, sensed: SensedFrame) -> MappedFrame:
+    def add(self, sensed: SensedFrame, drawn: bool = True) -> MappedFrame:
+        """Unless they are to be `drawn`, the ROI and the tool-free frame may have only their sizes."""
         with timed(sensed.stage_ms, "stitch"):
             seen = self._examine(sensed)
             with self._atlas.losing_on_error(seen.now_s):
@@ -62,10 +63,15 @@ class Mapper:
                 odometry = place.map.locate(seen, place.frame_to_map)
                 robot = self._check_robot(sensed, odometry)
                 surface, measured = place.map.measure(odometry, robot)
-                rendering = place.map.render(seen, place.frame_to_map)
+                rendering = place.map.render(seen, place.frame_to_map, drawn)
                 if place.map.has_to_learn_from(seen, place.frame_to_map):
                     place.map.remember(seen, place.frame_to_map, measured, place.status is Status.BLURRED)
                 return self._mapped(seen, place, rendering, surface, robot)
+
+    def store(self) -> None:
+        """Finish storing the latest frame. Otherwise the next one does."""
+        if self._atlas.current:
+            self._atlas.current.wait()
 
     @property
     def backends(self) -> dict[str, str]:
@@ -196,8 +202,8 @@ class Mapper:
         motion = place.motion if place else None
         pictures = shown.roi, shown.frame_to_roi, shown.age_s, sensed.mask
         # Only what is seen may confirm a target, and the tool-free frame fades that out near the mask.
-        grey = cv2.copyTo(seen.live.grey, seen.live.medium_tissue, shown.grey.copy())
-        view = View(placement, *pictures, motion, surface, shown.wide, grey)
+        medium = cv2.copyTo(seen.live.medium, seen.live.medium_tissue, shown.medium)
+        view = View(placement, *pictures, motion, surface, shown.wide, medium)
         tool_free = shown.tool_free if seen.config.stitch else sensed.frame.image
         return MappedFrame(sensed.frame, view, tool_free, sensed.pairing, sensed.frozen, sensed.stage_ms, robot)
 

@@ -15,7 +15,6 @@ from stitch_inferencer_ros.io.images.files import read_mask
 from stitch_inferencer_ros.masking.border import no_border, paper_border, robust_border
 from stitch_inferencer_ros.masking.networks import MaskNetwork
 from stitch_inferencer_ros.masking.steady_border import SteadyBorder
-from stitch_inferencer_ros.runtime.threads import serial_opencv
 
 _PLAIN = {"threshold": paper_border, "none": no_border}
 _PATIENCE_FRAMES = 5
@@ -51,7 +50,6 @@ class Masker:
         """What seems wrong with the given masks."""
         return f"every tool mask so far marks {INVERTED}" * ((self._covered_frames or 0) >= _PATIENCE_FRAMES)
 
-    @serial_opencv
     def __call__(self, image: Image, tool_mask: Mask | None = None) -> Mask:
         """A given tool mask takes the networks' place, and counts everywhere. They count only inside the border."""
         size = size_of(image)

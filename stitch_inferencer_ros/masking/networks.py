@@ -23,6 +23,7 @@ from stitch_inferencer_ros.masking.border import field_of
 from stitch_inferencer_ros.masking.propagation import PropagatedModel
 from stitch_inferencer_ros.runtime.devices import require
 from stitch_inferencer_ros.runtime.model import ImageModel
+from stitch_inferencer_ros.runtime.threads import thread_count
 from stitch_inferencer_ros.runtime.weights import PORT_NETWORK, TOOL_NETWORK, find_weights
 
 _ACCURATE_FACTORY: Final = "stitch_inferencer_ros.masking.accurate:build"
@@ -71,7 +72,9 @@ def _load(part: str, config: MaskModelConfig, runtime: RuntimeConfig) -> ImageMo
     if name == "bundled" and part == "tools":
         # `cuda` and `backend` may be meant for the user's other networks, so this one never insists on a GPU.
         device: Literal["cpu", "auto"] = "cpu" if runtime.device == "cpu" else "auto"
-        name, runtime = str(shipped(BUNDLED_FILE)), RuntimeConfig(device=device, threads=runtime.threads)
+        # The other stages run beside it, and its second thread on two cores costs a third more for nothing.
+        threads = runtime.threads or max(1, thread_count(runtime) // 2)
+        name, runtime = str(shipped(BUNDLED_FILE)), RuntimeConfig(device=device, threads=threads)
     elif name == "accurate" and part == "tools":
         shipped(ACCURATE_DECODER_FILE)
         require("timm", "`accurate`")

@@ -20,6 +20,7 @@ _SIZE: Size = (160, 128)
 _FLOW_SIZE, _SPACING_PX = (80, 64), 4
 _REDNESS = np.array([[0.95, -0.4, -0.15, 50]], np.float32)  # a tool's outline is stronger in this than in grey
 _LEVELS_PER_LOGIT = 12
+_AMPLE = 3  # times the network's time: with less between two frames, they are in a hurry
 _GROSS_MISFIT = 3  # in a hurry, a frame waits for the network from this misfit on,
 _ROUTINE_LAG, _URGENT_LAG = 4, 2  # or once that has been at work for so many frames: after no change, and after one
 
@@ -54,7 +55,7 @@ class PropagatedModel:
 
     def labels(self, image: Image, border: Mask) -> Mask:
         """Non-zero on what the network finds. `border` is non-zero outside the scope's view."""
-        hurried = self._live and time.monotonic() - self._idle_since_s < self._network_s
+        hurried = self._live and time.monotonic() - self._idle_since_s < _AMPLE * self._network_s
         small = cv2.resize(reduced(image, 2 * _SIZE[0]), _SIZE)
         inside = eroded(at_most(cv2.resize(border, _SIZE, interpolation=cv2.INTER_NEAREST_EXACT), 0), 1)
         scores = self._scores(image, small, inside, hurried)

@@ -9,6 +9,7 @@ from functools import partial
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.records import Result
 from stitch_inferencer_ros.core.targets import Box, FrameTargets
+from stitch_inferencer_ros.core.views import is_drawn
 from stitch_inferencer_ros.inference.inferrer import Inferrer
 from stitch_inferencer_ros.io.map_file import packed
 from stitch_inferencer_ros.io.messages.codec import Message, polygon_of, stamp_ns_of, targets_of
@@ -21,6 +22,7 @@ from stitch_inferencer_ros.nodes.base.interface import (
     MAPPED_FRAME,
     OVERLAY,
     ROI_LABELS,
+    ROI_WANTED,
     TARGETS,
     Service,
     Topic,
@@ -43,6 +45,7 @@ from stitch_inferencer_ros.tracking.marks import Marks
 
 _LISTS = {topic.name: topic for topic in (TARGETS, interface.TARGET_SIGMAS, interface.REGIONS, interface.INSTRUMENTS)}
 _RIGHT_FRAME = MAPPED_FRAME.under("right")._replace(description="In the left eye, with `stereo.track_both_eyes`.")
+_RIGHT_WANTED = ROI_WANTED.under("right")._replace(description="Likewise.")
 _CLICKS = (interface.OVERLAY_CLICK, interface.TOOL_FREE_CLICK)
 _FLUSH_S = 2.0
 _TOO_OLD = "no recent frame has that {}: it is too old (see node.history_mb), or was dropped or never sent"
@@ -56,11 +59,12 @@ class InferenceNode(BaseNode):
     )
     SUBSCRIBES = (
         MAPPED_FRAME,
+        ROI_WANTED._replace(description="While a model, an outside tracker or the overlay needs the ROI."),
         ROI_LABELS,
         interface.PANORAMA._replace(description="Only while `panorama/labels` is watched."),
         interface.MASKED_FRAME._replace(description="Only while the overlay is watched."),
         TARGETS._replace(description="In the right eye, which draws them and tracks nothing."),
-        *(*_CLICKS, _RIGHT_FRAME),
+        *(*_CLICKS, _RIGHT_FRAME, _RIGHT_WANTED),
     )
     PUBLISHES = (LABELS, interface.PANORAMA_LABELS, *_LISTS.values(), OVERLAY)
     PUBLISHES_FOR_PAIR = spatial.TOPICS
@@ -71,6 +75,7 @@ class InferenceNode(BaseNode):
         self._marks = Marks(config, warn=partial(self.health.event, "marks", WARN))
         map_frame = f"{self.get_namespace().rpartition('/')[0].strip('/') or 'stitch'}/map"
         self._segmenter = Segmenter(config) if config.segmentation.model else None
+        self._needs_roi = bool(self._segmenter) or config.tracking.tracker != "tissue" or self.lock_step
         self._labeller = Labeller(config, self._segmenter)
         self._inferrer = inferrer = Inferrer(config, self._marks, self._labeller, map_frame, labels_apart=True)
         self._tracking = LiveTracking(self, inferrer, self._send)
@@ -95,14 +100,15 @@ class InferenceNode(BaseNode):
         return (*self.SERVICES, *(for_pair if self._spatial else ()))
 
     def connect(self) -> None:
+        self.subscribe(ROI_WANTED, lambda _: None, wanted=self._wants_roi)
         self._views = self.subscribe(MAPPED_FRAME, self._receive, meter=self.meter)
         self._labels.connect()
         self._given = Synchroniser(self.config.node.history_mb) if self.config.node.eye == "right" else None
         if self._given:
             self.subscribe(TARGETS, self._receive_given, depth=10)
         if self._right:
-            named = _RIGHT_FRAME._replace(name=of_pair(_RIGHT_FRAME.name, self.get_namespace()))
-            self.subscribe(named, self._right.offer_right)
+            for topic, receive in ((_RIGHT_WANTED, lambda _: None), (_RIGHT_FRAME, self._right.offer_right)):
+                self.subscribe(topic._replace(name=of_pair(topic.name, self.get_namespace())), receive)
         if not self._segmenter:
             self.subscribe(ROI_LABELS, self._receive_labels, ours=False, depth=5)
         for topic in _CLICKS if self.config.node.clicks else ():
@@ -144,7 +150,13 @@ class InferenceNode(BaseNode):
         if latest and latest.frame.pairing and latest.frame.pairing.problem:
             response.message = f"only in 2D for now: {latest.frame.pairing.problem}"
 
+    def _wants_roi(self) -> bool:
+        outside_labels = self.count_publishers(ROI_LABELS.name) > 0
+        return self.has_work() and (self._needs_roi or outside_labels or self.outlets[OVERLAY].watched)
+
     def _receive(self, mapped: Mapped) -> None:
+        if self._needs_roi and not is_drawn(mapped.view.roi):  # it was made before the stitcher knew of this node
+            return
         if self._spatial:
             self._spatial.show_surface(mapped)
             self._labels.label_cloud(mapped, partial(self._spatial.show_cloud, mapped))

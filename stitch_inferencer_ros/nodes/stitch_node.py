@@ -31,6 +31,7 @@ from stitch_inferencer_ros.nodes.base.interface import (
     ROBOT_POSES,
     ROBOT_TF,
     ROI,
+    ROI_WANTED,
     SAVE_MAP,
     SAVE_PANORAMA,
     SENSED_FRAME,
@@ -63,11 +64,11 @@ class StitchNode(BaseNode):
         ROBOT_TF,
         ROBOT_POSES,
     )
-    PUBLISHES = (HOMOGRAPHY, JOINS, MAPPED_FRAME, VIEW, ROI, TOOL_FREE, PANORAMA)
+    PUBLISHES = (HOMOGRAPHY, JOINS, MAPPED_FRAME, ROI_WANTED, VIEW, ROI, TOOL_FREE, PANORAMA)
     SERVICES = (RESET, SAVE_PANORAMA, SAVE_MAP)
 
     def load(self) -> None:
-        self._mapper = Mapper(self.config)
+        self._mapper = Mapper(self.config, live=True)
         if self.config.node.map:
             self._mapper.restore(read_map(Path(self.config.node.map).expanduser()))
         # Here a pose has had the longest time to arrive.
@@ -129,7 +130,8 @@ class StitchNode(BaseNode):
         if self._robot:
             camera_frame = self.config.stereo.camera_frame(sensed.frame.frame_id)
             sensed = replace(sensed, robot_pose=self._robot.at(sensed.frame.stamp_ns, camera_frame))
-        mapped = self._mapper.add(sensed)
+        drawn = any(self.outlets[topic].watched for topic in (ROI_WANTED, VIEW, ROI, TOOL_FREE))
+        mapped = self._mapper.add(sensed, drawn)
         view, placement = mapped.view, mapped.view.placement
         homography = messages.homography(frame.header, self._session, frame.sequence, view)
         if placement.join:
@@ -141,12 +143,14 @@ class StitchNode(BaseNode):
         self.outlets[MAPPED_FRAME].send(onward)
         self.meter.time("send", time.monotonic() - start)
         self.outlets[HOMOGRAPHY].send(homography)
-        self.outlets[VIEW].send(Viewed(*onward))
-        self.outlets[ROI].send(Picture(frame.header, view.roi))
-        self.outlets[TOOL_FREE].send(Picture(frame.header, mapped.tool_free))
+        if drawn:
+            self.outlets[VIEW].send(Viewed(*onward))
+            self.outlets[ROI].send(Picture(frame.header, view.roi))
+            self.outlets[TOOL_FREE].send(Picture(frame.header, mapped.tool_free))
         if self._is_due(PANORAMA, placement, self.config.node.panorama_period_s) and self.outlets[PANORAMA].watched:
             self._send_panorama(frame.header, placement)
         self._report(placement)
+        self._mapper.store()
 
     def _is_due(self, topic: Topic, placement: Placement, period_s: float) -> bool:
         too_soon = 0 <= placement.time_s - self._sent_s[topic] < period_s

@@ -1,8 +1,8 @@
 """Renders the ROI from the memory, with the live tissue on top."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from stitch_inferencer_ros.config.stitching import RoiConfig
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, capped
 from stitch_inferencer_ros.core.geometry import Rect, resizing, translation
-from stitch_inferencer_ros.core.imaging import at_most, reduced, where_equal
-from stitch_inferencer_ros.core.views import GREY_SIDE_PX, Framing
+from stitch_inferencer_ros.core.imaging import at_most, where_equal
+from stitch_inferencer_ros.core.views import Framing, undrawn
 from stitch_inferencer_ros.rendering.anchor import Anchor
 from stitch_inferencer_ros.rendering.mesh import REDUCTION, Mesh, nodes, projected, reduced_size
 from stitch_inferencer_ros.rendering.pixels import Buffer, Pixels
@@ -32,24 +32,20 @@ class Remembered(Protocol):
     def is_known(self, image_to_map: Matrix, size: Size) -> Array: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Rendering:
+class Rendering(NamedTuple):
     roi: Image
     frame_to_roi: Matrix
     age_s: Array
     tool_free: Image
+    medium: Image  # the same, at the frame's medium size
     wide: Framing | None = None
-
-    @cached_property
-    def grey(self) -> Array:
-        """The tool-free frame, at the medium size."""
-        return reduced(cv2.cvtColor(self.tool_free, cv2.COLOR_RGB2GRAY), GREY_SIDE_PX)
 
 
 def raw_rendering(live: LiveFrame) -> Rendering:
     """The frame as it is, for when there is no memory to use."""
     all_live = np.zeros(reduced_size(live.size)[::-1], np.float32)
-    return Rendering(live.image.copy(), np.eye(3), all_live, cv2.copyTo(live.image, live.whole_tissue))
+    tool_free, medium = cv2.copyTo(live.image, live.whole_tissue), cv2.copyTo(live.medium, live.medium_tissue)
+    return Rendering(live.image.copy(), np.eye(3), all_live, tool_free, medium)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +58,7 @@ class RoiRenderer:
     frame_to_map: Matrix
     now_s: float
 
-    def from_frame(self, config: RoiConfig) -> Rendering:
+    def from_frame(self, config: RoiConfig, drawn: bool = True) -> Rendering:
         """Our ROI, in the frame's own pixels: the frame in a margin of memory."""
         frame, step_px = Rect.of(self.live.size), self._step_px
         margin_px = min(config.max_margin * min(frame.size), (config.max_side_px - max(frame.size)) / 2)
@@ -74,9 +70,13 @@ class RoiRenderer:
         age_s = age_s[Rect(*(-(-2 * edge // step_px) for edge in rect)).slices]
 
         rect = rect.moved(-margin_px, -margin_px)
-        roi = self._picture(rect)
-        tool_free = roi[frame.moved(-rect.left, -rect.top).slices].copy()
-        return Rendering(roi, translation(-rect.left, -rect.top), np.ascontiguousarray(age_s), tool_free)
+        roi, tool_free = undrawn(rect.size), undrawn(frame.size)
+        if drawn:
+            roi = self._picture(rect)
+            tool_free = roi[frame.moved(-rect.left, -rect.top).slices].copy()
+        return Rendering(
+            roi, translation(-rect.left, -rect.top), np.ascontiguousarray(age_s), tool_free, self._medium()
+        )
 
     def from_canvas(self, canvas: Anchor, config: RoiConfig, seam_px: int) -> Rendering:
         """The paper's ROIs: crops of the canvas, with the frame laid on top just as it would be stored."""
@@ -95,7 +95,7 @@ class RoiRenderer:
         in_frame = Mesh(size, projected(roi_to_frame, nodes(size)))
         blend(self.pixels, roi, self.live.image, self.live.whole_tissue, in_frame, seam_px)
         age_s = self._age_s(frame_to_roi, size)
-        return Rendering(self.pixels.download(roi), frame_to_roi, age_s, self._picture(frame))
+        return Rendering(self.pixels.download(roi), frame_to_roi, age_s, self._picture(frame), self._medium())
 
     def _scope(self) -> Rect:
         scope = Rect.bounding(self.live.small_scope)
@@ -109,6 +109,11 @@ class RoiRenderer:
         self.memory.show(self.frame_to_map @ translation(rect.left, rect.top), picture, hidden)
         return picture
 
+    def _medium(self) -> Image:
+        picture = self.live.medium.copy()
+        self.memory.show(self.frame_to_map @ self.live.medium_to_frame, picture, self.live.medium_hidden)
+        return picture
+
     def _known(self, frame_to_image: Matrix, size: Size) -> Array:
         """For each block of `_step_px` pixels of an image, whether it is live or remembered."""
         cells = (-(-size[0] // self._step_px), -(-size[1] // self._step_px))
@@ -120,8 +125,11 @@ class RoiRenderer:
         small = reduced_size((-(-size[0] // self._reduction), -(-size[1] // self._reduction)))
         frame_to_small = resizing(size, small) @ frame_to_roi
         age_s = self.memory.age_s(self.frame_to_map @ np.linalg.inv(frame_to_small), small, self.now_s)
-        block = np.ones((REDUCTION * self._reduction,) * 2, np.uint8)  # it is live only if all of it is
-        hidden = _warped(cv2.dilate(self.live.hidden, block), frame_to_small, small)
+        to_frame = self.live.medium_to_frame
+        # A block is live only if all of it is, and enlarging carries the fade a little further.
+        side = math.ceil(REDUCTION * self._reduction / to_frame[0, 0]) + int(to_frame[0, 0] > 1)
+        hidden = cv2.dilate(self.live.medium_hidden, np.ones((side, side), np.uint8))
+        hidden = _warped(hidden, frame_to_small @ to_frame, small)
         live: Mask = where_equal(hidden, 0) | ~where_equal(hidden, 255) & ~at_most(age_s, _MAX_AGE_S)
         return cv2.copyTo(np.maximum(age_s, np.float32(_JUST_SEEN_S)), ~live)
 

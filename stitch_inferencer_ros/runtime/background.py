@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakSet
 
 Outcome = TypeVar("Outcome")
@@ -36,6 +36,27 @@ class BackgroundWorker:
     def _finish(self) -> None:
         if self._last_job:
             self._last_job.exception()  # waits without raising
+
+
+class Deferred:
+    """In place of a `BackgroundWorker`: a job runs when its result is asked for, on the thread that asks."""
+
+    def submit(self, job: Callable[[], Outcome]) -> Future[Outcome]:
+        return _Due(job)
+
+
+Worker: TypeAlias = BackgroundWorker | Deferred
+
+
+class _Due(Future[Outcome]):
+    def __init__(self, job: Callable[[], Outcome]) -> None:
+        super().__init__()
+        self._job = job
+
+    def result(self, timeout: float | None = None) -> Outcome:
+        if not self.done():
+            self.set_result(self._job())
+        return super().result()
 
 
 def ahead(items: Iterable[Outcome], count: int) -> Generator[Outcome, None, None]:

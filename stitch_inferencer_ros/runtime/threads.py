@@ -1,8 +1,5 @@
 """How many CPU threads the libraries get. Left alone, each takes every core and spins on it while it waits."""
 
-import threading
-from contextlib import ContextDecorator
-
 import cv2
 from threadpoolctl import threadpool_limits
 
@@ -18,31 +15,14 @@ def thread_count(runtime: RuntimeConfig) -> int:
 
 def limit_threads(runtime: RuntimeConfig) -> None:
     """Call once in a process of our own."""
-    cv2.setNumThreads(thread_count(runtime))
+    limit_opencv_threads(runtime)
     threadpool_limits(1, user_api="blas")  # our matrices are tiny, and idle BLAS threads spin
 
 
-class _SerialOpenCV(ContextDecorator):
-    """While any thread is inside, OpenCV does without its pool. Afterwards the caller's program has it back.
+def limit_opencv_threads(runtime: RuntimeConfig) -> None:
+    """A frame takes hundreds of calls on small pictures, and the pool spins after each: a quarter of the CPU time.
 
-    A stage makes hundreds of calls on small pictures, and the pool spins after each: a quarter of its CPU time.
+    The count is the whole process's, and it is not safe to change while another thread works, so it stays.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._inside, self._threads = threading.Lock(), 0, 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._threads = cv2.getNumThreads()
-                cv2.setNumThreads(0)  # with 1, it would end the pool's threads
-            self._inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                cv2.setNumThreads(self._threads)
-
-
-serial_opencv = _SerialOpenCV()
+    if cv2.getNumThreads() != (count := runtime.threads or 1):
+        cv2.setNumThreads(count)

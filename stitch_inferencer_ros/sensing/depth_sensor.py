@@ -10,7 +10,6 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import TOOL, Frame
 from stitch_inferencer_ros.core.records import Pairing, SensedFrame, timed
 from stitch_inferencer_ros.core.rig import Rig
-from stitch_inferencer_ros.runtime.threads import serial_opencv
 from stitch_inferencer_ros.stereo.depth import DepthMeter
 
 
@@ -21,7 +20,6 @@ class DepthSensor:
         self._config = config
         self._meter: DepthMeter | None = None
 
-    @serial_opencv
     def read(
         self, left: SensedFrame, right: Frame | None, rig: Rig | None, problem: str = "", for_tips: bool = True
     ) -> SensedFrame:

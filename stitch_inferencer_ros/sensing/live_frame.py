@@ -11,7 +11,7 @@ from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, 
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TISSUE, TOOL
 from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.imaging import at_most, reduced, reduced_mask, size_reduced, where_equal, where_nonzero
-from stitch_inferencer_ros.core.views import GREY_SIDE_PX
+from stitch_inferencer_ros.core.views import MEDIUM_SIDE_PX
 from stitch_inferencer_ros.kernels.distance import MAX_REACH_PX, distance_inside
 
 SMALL_SIDE_PX = 216  # enough for sharpness, light and trust, and it averages the sensor's noise away
@@ -61,19 +61,25 @@ class LiveFrame:
     def hidden(self) -> Mask:
         """255 where it is masked. In the margin, 254 along the mask's fringe, and then falling to 0."""
         masked = where_nonzero(self.mask)
-        if not self.margin_px:
-            return masked
+        return masked if self._fade is None else cv2.max(cv2.resize(self._fade, self.size), masked)
+
+    @cached_property
+    def medium_hidden(self) -> Mask:
+        return ~self.medium_tissue if self._fade is None else cv2.max(self._fade, ~self.medium_tissue)
+
+    @cached_property
+    def _fade(self) -> Mask | None:
         margin = self.margin_share * min(self.medium_tissue.shape)
-        slack = 0 if self.medium_tissue.shape == self.mask.shape else 1.7  # reducing and enlarging carry the fade on
+        slack = 0 if self.medium_tissue.shape == self.mask.shape else 1.9  # reducing and enlarging carry the fade on
         if (reach := min(margin - slack, MAX_REACH_PX)) < 1:
-            return masked
+            return None
         nearness = np.maximum(reach - distance_inside(self.medium_tissue, reach), 0)
         share = cv2.convertScaleAbs(nearness, alpha=254 / max(reach - FRINGE * margin, 0.1))
-        return cv2.max(cv2.resize(cv2.threshold(share, 254, 0, cv2.THRESH_TRUNC)[1], self.size), masked)
+        return cv2.threshold(share, 254, 0, cv2.THRESH_TRUNC)[1]
 
     @cached_property
     def medium(self) -> Image:
-        return reduced(self.image, GREY_SIDE_PX)
+        return reduced(self.image, MEDIUM_SIDE_PX)
 
     @cached_property
     def grey(self) -> Array:
@@ -82,7 +88,7 @@ class LiveFrame:
 
     @cached_property
     def medium_tissue(self) -> Mask:
-        return where_equal(reduced(self.mask, GREY_SIDE_PX), TISSUE)
+        return where_equal(reduced(self.mask, MEDIUM_SIDE_PX), TISSUE)
 
     @cached_property
     def small(self) -> Image:
@@ -130,6 +136,10 @@ class LiveFrame:
     @property
     def working_to_frame(self) -> Matrix:
         return resizing(self.working_size, self.size)
+
+    @property
+    def medium_to_frame(self) -> Matrix:
+        return resizing(size_of(self.medium), self.size)
 
     @property
     def small_to_frame(self) -> Matrix:

@@ -1,11 +1,9 @@
-import contextlib
-import threading
-
 import cv2
 
+from stitch_inferencer_ros import Pipeline, load_config
 from stitch_inferencer_ros.config.runtime import RuntimeConfig
 from stitch_inferencer_ros.runtime.onnx_model import open_session
-from stitch_inferencer_ros.runtime.threads import limit_threads, serial_opencv
+from stitch_inferencer_ros.runtime.threads import limit_threads
 from support.models import write_onnx
 
 
@@ -23,15 +21,9 @@ def test_onnx_runtime_gets_them_too_and_sleeps_while_it_waits(tmp_path):
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
 
 
-def test_opencv_is_serial_until_the_last_stage_has_ended_even_by_an_error():
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(3)
-    with contextlib.suppress(KeyError), serial_opencv:
-        other = threading.Thread(target=serial_opencv(lambda: None))
-        other.start()
-        other.join()
-        during = cv2.getNumThreads()
-        raise KeyError
-    after = cv2.getNumThreads()
-    cv2.setNumThreads(before)
-    assert (during, after) == (1, 3)
+def test_a_pipeline_leaves_opencv_one_thread_unless_it_is_given_more():
+    counts = []
+    for settings in ({"runtime.threads": 3}, {}):
+        Pipeline(load_config(settings=settings), masks_given=True)
+        counts.append(cv2.getNumThreads())
+    assert counts == [3, 1]

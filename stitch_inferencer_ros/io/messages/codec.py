@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, size_of
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.targets import Region, Target, Target3D, TargetState
-from stitch_inferencer_ros.core.views import Join, Placement, Status, View
+from stitch_inferencer_ros.core.views import Join, Placement, Status, View, is_drawn, undrawn
 from stitch_inferencer_ros.io.messages.encodings import pixels_of
 
 Message: TypeAlias = Any
@@ -46,7 +46,7 @@ class Messages:
             width=width,
             encoding=ENCODING_OF[pixels.dtype.name, pixels.ndim],
             is_bigendian=0,
-            step=len(data) // height,
+            step=len(data) // max(height, 1),
             data=array.array("B"),
         )
         return self._filled(message, data)
@@ -100,7 +100,7 @@ class Messages:
         return self._ours("View")(
             header=header,
             homography=homography,
-            roi=self.image(header, view.roi),
+            roi=self.image(header, view.roi if is_drawn(view.roi) else view.roi[:0]),
             age=self.image(header, view.age_s),
             mask=self.image(header, view.mask),
         )
@@ -234,9 +234,10 @@ def join_of(join: Message) -> Join:
 
 
 def view_of(view: Message) -> View:
+    roi_size = view.homography.roi_width, view.homography.roi_height
     return View(
         placement=placement_of(view.homography),
-        roi=pixels_of(view.roi),
+        roi=pixels_of(view.roi) if view.roi.height else undrawn(roi_size),
         frame_to_roi=_matrix(view.homography.frame_to_roi),
         age_s=pixels_of(view.age),
         mask=pixels_of(view.mask),

@@ -40,8 +40,8 @@ class StageMessages(MeasureMessages):
             cloud=[self.cloud(header, mapped.cloud)] if mapped.cloud else [],
             **_joined(view.placement.joined),
         )
-        if view.grey is not None:
-            message.grey = [self.image(header, view.grey)]
+        if view.medium is not None:
+            message.medium = [self.image(header, view.medium)]
         if view.wide:
             message.wide, message.frame_to_wide = [self.image(header, view.wide.image)], flat(view.wide.frame_to_image)
         if mapped.cloud and mapped.cloud.on_map is not None and len(mapped.cloud.on_map):
@@ -104,13 +104,13 @@ def mapped_frame_of(message: Message) -> MappedFrame:
         motion = Motion(
             cv2.merge([x, y]), confidence, placement.frame_size, *frames, message.previous_to_map.reshape(3, 3)
         )
-    grey = next(map(pixels_of, message.grey), None)
+    medium = next(map(pixels_of, message.medium), None)
     wide = next((Framing(pixels_of(image), message.frame_to_wide.reshape(3, 3)) for image in message.wide), None)
     # A cloud has more points than a picture may have rows, so this is not read as one.
     on_map = next((np.frombuffer(rows.data, np.float32).reshape(-1, 2) for rows in message.cloud_on_map), None)
     return MappedFrame(
         Frame(NO_PICTURE, stamp_ns_of(header), frame_id=header.frame_id),
-        replace(view, placement=placement, motion=motion, surface=surface, wide=wide, grey=grey),
+        replace(view, placement=placement, motion=motion, surface=surface, wide=wide, medium=medium),
         NO_PICTURE,
         next(map(pairing_of, message.pairing), None),
         robot_pose=next(map(_robot_pose_of, message.robot_pose), None),

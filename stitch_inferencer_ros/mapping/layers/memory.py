@@ -68,8 +68,8 @@ class Memory:
         """Move the remembered tissue with the live tissue."""
         window = self._window(self.map_to_sheet @ motion.frame_to_map, motion.frame_size)
         strained = window and self._deformation.update(window, motion, self.map_to_sheet)
-        if strained and may_redraw and self._deformation.region and self.extent:
-            moved = self.extent.grown(int(np.abs(self._deformation.shift.values).max()) + REDUCTION)
+        if strained and may_redraw and self._deformation.region and self._ages.extent:
+            moved = self._ages.extent.grown(int(np.abs(self._deformation.shift.values).max()) + REDUCTION)
             self._redraw(_on_cells(moved & self._deformation.region & self._bounds), np.eye(3))
 
     def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Point, PoseArray, PoseStamped
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import MarkerArray
@@ -88,6 +89,7 @@ _internal = partial(Topic, internal=True)
 LEFT_FRAME = _internal("unpaired_frame", msg.LeftFrame, "In the left eye: the frame, for pairing.", LeftFrame, _LEFT)
 SENSED_FRAME = _internal("sensed_frame", msg.SensedFrame, "In the left eye: the masked frame with its depth.", Sensed)
 PAIRED_IMAGE = _internal("paired_image", Image, "The decoded right frame of each pair that the left eye has stitched.")
+ROI_WANTED = _internal("roi/wanted", Empty, "Nothing is sent. A subscriber has the ROI drawn into `mapped_frame`.")
 MAPPED_FRAME = _internal("mapped_frame", msg.MappedFrame, "The view, the tissue's motion and the surface.", Mapped)
 
 ROBOT_TF = Topic("/tf, /tf_static", TFMessage, "With `poses:=tf`.")

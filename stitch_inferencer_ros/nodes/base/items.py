@@ -9,7 +9,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.frames import Frame
 from stitch_inferencer_ros.core.records import MappedFrame, Pairing, SensedFrame
 from stitch_inferencer_ros.core.spatial import Cloud, Depth
-from stitch_inferencer_ros.core.views import View
+from stitch_inferencer_ros.core.views import View, is_drawn
 from stitch_inferencer_ros.io.messages.codec import PACKAGE, Message, stamp_ns_of
 from stitch_inferencer_ros.io.messages.encodings import pixels_of
 from stitch_inferencer_ros.io.messages.stages import StageMessages, depth_of, mapped_frame_of, pairing_of
@@ -103,9 +103,10 @@ class Mapped(NamedTuple):
         view = self.view
         motion = (view.motion.flow, view.motion.confidence) if view.motion else ()
         surface = (view.surface.age_s,) * 3 if view.surface else ()
-        pictures = (self.frame.pairing and self.frame.pairing.pictures) or ()
-        extras = *(view.wide or ()), *(() if view.grey is None else [view.grey])
-        return sum(array.nbytes for array in (view.roi, view.mask, view.age_s, *extras, *pictures, *motion, *surface))
+        eyes = (self.frame.pairing and self.frame.pairing.pictures) or ()
+        pictures = (*eyes, *(view.wide or ()), *(one for one in (view.roi, view.medium) if one is not None))
+        arrays = filter(is_drawn, (view.mask, view.age_s, *pictures, *motion, *surface))
+        return sum(array.nbytes for array in arrays)
 
     def to_message(self) -> Message:
         return messages.mapped_frame(self.homography, self.frame)

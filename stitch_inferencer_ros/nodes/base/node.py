@@ -100,11 +100,15 @@ class BaseNode(LifecycleNode):
         """Subscribes while it is `wanted`, until deactivation. `ours` means that a node of this graph publishes it."""
         inlet: Inlet
         if ours and self.process.together:
-            inlet = LocalInlet(self, topic, receive, wanted or self._has_work, self.process)
+            inlet = LocalInlet(self, topic, receive, wanted or self.has_work, self.process)
         else:
-            inlet = DdsInlet(self, topic, receive, wanted or self._has_work, self.health, meter, depth)
+            inlet = DdsInlet(self, topic, receive, wanted or self.has_work, self.health, meter, depth)
         self._inlets.append(inlet)
         return inlet
+
+    def has_work(self) -> bool:
+        """Nothing in 3D needs the right eye's own nodes, so they work only for their subscribers."""
+        return self.config.node.eye != "right" or any(outlet.watched for outlet in self.outlets.values())
 
     def expect_frames(self, inlet: Inlet, condition: str = "") -> None:
         """For `tick`: reports when the node's main input is silent."""
@@ -172,10 +176,6 @@ class BaseNode(LifecycleNode):
         self._deactivate()
         self._destroy_interfaces()
         return self._enter("finalized")
-
-    def _has_work(self) -> bool:
-        """Nothing in 3D needs the right eye's own nodes, so they work only for their subscribers."""
-        return self.config.node.eye != "right" or any(outlet.watched for outlet in self.outlets.values())
 
     def _deactivate(self) -> None:
         if not self.active:

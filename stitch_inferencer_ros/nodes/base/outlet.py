@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.duration import Duration
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import LivelinessPolicy, QoSProfile
 from sensor_msgs.msg import Image
@@ -25,7 +26,9 @@ class Outlet:
             liveliness=LivelinessPolicy.MANUAL_BY_TOPIC,  # so that it also expires if the node hangs or is deactivated
             liveliness_lease_duration=Duration(seconds=LEASE_S),
         )
-        self.publisher = node.create_publisher(topic.type, topic.name, qos)
+        # The executor polls each default handler twice a frame, and a subscriber that does not fit is told anyway.
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        self.publisher = node.create_publisher(topic.type, topic.name, qos, event_callbacks=quiet)
         self.open = False
         self._published = False  # since the last `keep_alive`
         self._has_items = topic.item is not None

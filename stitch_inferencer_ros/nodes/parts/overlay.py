@@ -9,7 +9,7 @@ from stitch_inferencer_ros.core.arrays import Image, Mask, size_of
 from stitch_inferencer_ros.core.frames import TISSUE
 from stitch_inferencer_ros.core.records import Result
 from stitch_inferencer_ros.core.targets import FrameTargets
-from stitch_inferencer_ros.core.views import View
+from stitch_inferencer_ros.core.views import View, is_drawn
 from stitch_inferencer_ros.drawing.overlay import overlay
 from stitch_inferencer_ros.nodes.base.interface import MASKED_FRAME, OVERLAY
 from stitch_inferencer_ros.nodes.base.items import Mapped, Masked, Picture
@@ -38,7 +38,7 @@ class LiveOverlay:
         return self._frames.take(lambda frame: (frame.sequence, frame.header) == wanted_frame)
 
     def show(self, mapped: Mapped, tracked: Tracked | None, labels: Mask | None, frame: Masked | None = None) -> None:
-        if self._inlet.open:
+        if self._inlet.open and is_drawn(mapped.view.roi):
             self._worker.offer(self._draw, mapped, tracked, labels, frame)
 
     def _draw(self, mapped: Mapped, tracked: Tracked | None, labels: Mask | None, frame: Masked | None) -> None:

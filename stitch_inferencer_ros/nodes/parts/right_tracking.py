@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from stitch_inferencer_ros.config.loading import load_config, parse_assignments
 from stitch_inferencer_ros.core.records import Result
+from stitch_inferencer_ros.core.views import is_drawn
 from stitch_inferencer_ros.inference.inferrer import Inferrer
 from stitch_inferencer_ros.inference.right_eye import RightTracks
 from stitch_inferencer_ros.io.messages.codec import Message
@@ -40,7 +41,8 @@ class RightTracking:
         self._worker = node.extra_worker("right")
 
     def offer_right(self, right: Mapped) -> None:
-        self._worker.offer(self._tracking.update, right, math.inf)
+        if is_drawn(right.view.roi):
+            self._worker.offer(self._tracking.update, right, math.inf)
 
     def add_left(self, homography: Message, left: Result) -> None:
         right_stamp_ns = left.pairing.right_stamp_ns if left.pairing and left.located else None

@@ -7,7 +7,6 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Mask, Points
 from stitch_inferencer_ros.core.targets import Instrument
-from stitch_inferencer_ros.runtime.threads import serial_opencv
 from stitch_inferencer_ros.tracking.instruments.shafts import Shaft, find_shafts
 
 _MEMORY_S = 1.0  # masks lapse, and instruments dip out of view
@@ -37,7 +36,6 @@ class InstrumentTracker:
         self._listed: list[Shaft] = []
         self._last_id = 0
 
-    @serial_opencv
     def update(self, mask: Mask, time_s: float) -> list[Sighted]:
         """Those with a tip, by id."""
         shafts, side_px = find_shafts(mask, self._listed), max(mask.shape)

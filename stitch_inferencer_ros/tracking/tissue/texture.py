@@ -11,7 +11,7 @@ from stitch_inferencer_ros.core.frames import TISSUE
 from stitch_inferencer_ros.core.geometry import resizing
 from stitch_inferencer_ros.core.glare import CLIPPED
 from stitch_inferencer_ros.core.imaging import eroded, reduced, sampled, where_equal, where_nonzero
-from stitch_inferencer_ros.core.views import GREY_SIDE_PX
+from stitch_inferencer_ros.core.views import MEDIUM_SIDE_PX
 from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
 from stitch_inferencer_ros.tracking.scene import Scene
 
@@ -26,17 +26,16 @@ class TissueTexture:
 
     def __init__(self, scene: Scene) -> None:
         self.view = view = scene.view
-        self._tissue = where_equal(reduced(view.mask, GREY_SIDE_PX), TISSUE)
+        self._tissue = where_equal(reduced(view.mask, MEDIUM_SIDE_PX), TISSUE)
         self.size = size = size_of(self._tissue)
         to_frame = resizing(size, view.placement.frame_size)
         self.step_px = float(to_frame[0, 0])
         self.from_map = resizing(view.placement.frame_size, size) @ scene.map_to_frame
         self.map_variance = (view.placement.sigma_px / self.step_px) ** 2 * scene.stitched
-        self._to_roi = view.frame_to_roi @ to_frame
 
         # Memory fills the tools in, so that live tissue has the same texture beside a tool as without it.
-        assert view.grey is not None
-        self._sharp = grey = view.grey
+        assert view.medium is not None
+        self._colours, self._sharp = view.medium, (grey := cv2.cvtColor(view.medium, cv2.COLOR_RGB2GRAY))
         self._known = eroded(cv2.inRange(grey, (1,), (CLIPPED,)), 2)
         self._live: Mask = eroded(self._tissue, 1) & self._known
         self._grey = cv2.GaussianBlur(grey, (3, 3), 0)
@@ -77,8 +76,7 @@ class TissueTexture:
         """The logarithms of the darkest colour among each group of ... x K x 2 points, which is no highlight."""
         if not points.size:
             return np.zeros((*points.shape[:-2], 3))
-        in_roi = _as_map(cv2.perspectiveTransform(points.reshape(len(points), -1, 2), self._to_roi))
-        taps = sampled(self.view.roi, in_roi, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        taps = sampled(self._colours, _as_map(points), cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
         darkest = reduce(np.minimum, taps.reshape(-1, points.shape[-2], 3).swapaxes(0, 1))
         return np.log(darkest + 20.0).reshape(*points.shape[:-2], 3)
 

@@ -9,7 +9,6 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix
 from stitch_inferencer_ros.core.geometry import translation
 from stitch_inferencer_ros.core.targets import Box
-from stitch_inferencer_ros.runtime.threads import serial_opencv
 from stitch_inferencer_ros.tracking.scene import Bookmark, Observation, Observations, Scene
 from stitch_inferencer_ros.tracking.tissue import bookmarks
 from stitch_inferencer_ros.tracking.tissue.motion import TissueMotion
@@ -46,7 +45,6 @@ class TissueTracker(Tracker):
             twin._tracks["views"][index] = copy.deepcopy(view, memo)
         return twin
 
-    @serial_opencv
     def update_scene(self, scene: Scene) -> list[Observations]:
         motion = self._note_motion(scene)
         if not len(self._tracks):
