@@ -8,7 +8,7 @@ import numpy as np
 
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size, capped, size_of
-from stitch_inferencer_ros.core.geometry import resizing
+from stitch_inferencer_ros.core.geometry import length, resizing
 from stitch_inferencer_ros.core.imaging import eroded, pixel_grid
 from stitch_inferencer_ros.kernels.cells import CELL_PX, cells_of
 from stitch_inferencer_ros.kernels.flow import dense_flow
@@ -61,7 +61,7 @@ class CellMatches:
     def misfit_px(self, current_to_reference: Matrix) -> float:
         """How far the matches lie from where a homography puts them, on average."""
         off = cv2.perspectiveTransform(self.points, current_to_reference) - self.origins
-        return cv2.mean(cv2.magnitude(*cv2.split(off)), self.matched.view(np.uint8))[0]
+        return cv2.mean(length(off), self.matched.view(np.uint8))[0]
 
     def cleaned_flow(self, current_to_reference: Matrix) -> Array:
         """For each cell, the flow of the tissue around it. Where none matched, the nearest that did says what it is."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from stitch_inferencer_ros.core.arrays import Mask, Matrix, Points, Size
+from stitch_inferencer_ros.core.arrays import Array, Mask, Matrix, Points, Size
 
 
 def translation(x: float, y: float) -> Matrix:
@@ -31,6 +31,11 @@ def transform(a_to_b: Matrix, points: Points) -> Points:
     with np.errstate(all="ignore"):
         projected = np.asarray(points, float) @ a_to_b[:, :2].T + a_to_b[:, 2]
         return projected[..., :2] / projected[..., 2:]
+
+
+def length(vectors: Points) -> Array:
+    """Of ... x 2. `np.hypot` is slower, and `cv2.magnitude` rounds by where an array lies in memory."""
+    return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)
 
 
 def landed(a_to_b: Matrix, points: Iterable[Sequence[float]]) -> list[tuple[float, float]]:

@@ -93,4 +93,4 @@ class Rig:
 
 def same_rig(one: Array | None, other: Array) -> bool:
     """Whether two rigs' `numbers` differ by no more than a file rounds them. An unknown rig may be any."""
-    return one is None or (one.shape == other.shape and np.allclose(one, other, rtol=1e-5, atol=1e-7))
+    return one is None or (one.shape == other.shape and bool((abs(one - other) <= 1e-7 + 1e-5 * abs(other)).all()))

@@ -64,8 +64,9 @@ class PoseEstimate:
 
 def _carried(covariance: Array, a_to_b: Array) -> Array:
     """A pose's covariance, from a's axes into b's."""
-    adjoint = np.kron(np.eye(2), a_to_b[:3, :3])
-    adjoint[3:, :3] = np.cross(a_to_b[:3, 3], a_to_b[:3, :3], axis=0)
+    rotation, (x, y, z), adjoint = a_to_b[:3, :3], a_to_b[:3, 3].tolist(), np.zeros((6, 6))
+    adjoint[:3, :3] = adjoint[3:, 3:] = rotation
+    adjoint[3:, :3] = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) @ rotation
     return adjoint @ covariance @ adjoint.T
 
 

@@ -11,8 +11,8 @@ from stitch_inferencer_ros.core.arrays import Array
 
 KERNELS = (
     *("align_patches", "blend", "blur_alike", "cell_confidence", "cell_flow", "compare", "cut_patches", "dense_flow"),
-    *("distance_inside", "nearest", "refine_homography", "relight", "sample_known", "seen_through", "semi_global"),
-    *("show", "spread", "texture", "warp", "with_alpha"),
+    *("distance_inside", "match_profiles", "nearest", "refine_homography", "relight", "sample_known", "seen_through"),
+    *("semi_global", "show", "spread", "texture", "warp", "with_alpha"),
 )
 
 

@@ -111,14 +111,18 @@ INLINE void sample_row(const Plane source, int channels, const float *at, int co
         const float column = clamped(at[0], -1, source.width) + 1, row = clamped(at[1], -1, source.height) + 1;
         const int right = column, below = row;
         const float u = column - right, v = row - below;
-        const float *cells[4];
-        for (int k = 0; k < 4; k++) cells[k] = known_cell(&source, channels, right - 1 + k % 2, below - 1 + k / 2);
-        const float *nearest = cells[(u >= 0.5f) + 2 * (v >= 0.5f)];
-        if (!nearest) {
-            for (int c = 0; c < channels; c++) out[c] = NAN;
-            continue;
+        const float *cells[4], *first = (float *)(source.data + (below - 1) * source.stride) + (right - 1) * channels;
+        const float *second = (float *)((uint8_t *)first + source.stride);
+        if (has_square(&source, right - 1, below - 1) && !isnan(first[0] + first[channels] + second[0] + second[channels])) {
+            cells[0] = first, cells[1] = first + channels, cells[2] = second, cells[3] = second + channels;
+        } else {
+            const float *nearest = known_cell(&source, channels, right - (u < 0.5f), below - (v < 0.5f));
+            if (!nearest) {
+                for (int c = 0; c < channels; c++) out[c] = NAN;
+                continue;
+            }
+            for (int k = 0; k < 4; k++) cells[k] = known_cell(&source, channels, right - 1 + k % 2, below - 1 + k / 2) ?: nearest;
         }
-        for (int k = 0; k < 4; k++) cells[k] = cells[k] ? cells[k] : nearest;
         for (int c = 0; c < channels; c++) {
             const float upper = cells[0][c] + u * (cells[1][c] - cells[0][c]);
             const float lower = cells[2][c] + u * (cells[3][c] - cells[2][c]);
@@ -131,7 +135,30 @@ INLINE void sample_row(const Plane source, int channels, const float *at, int co
 KERNEL void sample_known(const Plane *source, int channels, const Plane *positions, const Plane *target) {
     for (int y = 0; y < target->height; y++) {
         const float *at = row_of(positions, y);
-        if (channels == 5) sample_row(*source, 5, at, target->width, row_of(target, y)); /* the shape's: unrolled */
+        if (channels == 5) sample_row(*source, 5, at, target->width, row_of(target, y)); /* the usual ones, unrolled */
+        else if (channels == 3) sample_row(*source, 3, at, target->width, row_of(target, y));
         else sample_row(*source, channels, at, target->width, row_of(target, y));
+    }
+}
+
+/* For each row of two colour strips: how alike the changes of colour along the short one are to those at each place
+along the long one. `perfect` is what the short one would score against itself. */
+KERNEL void match_profiles(const Plane *own, const Plane *other, float noise, const Plane *scores, const Plane *perfect) {
+    const int taps = own->width - 2, count = scores->width;
+    float changes[other->width], products[count], energies[count];
+    for (int y = 0; y < scores->height; y++) {
+        const uint8_t *short_one = row_of(own, y), *long_one = row_of(other, y);
+        float own_energy = 0, *restrict out = row_of(scores, y);
+        for (int x = 0; x < count; x++) products[x] = energies[x] = 0;
+        for (int c = 0; c < 3; c++) {
+            for (int x = 0; x < count + taps - 1; x++) changes[x] = long_one[3 * x + 6 + c] - long_one[3 * x + c];
+            for (int tap = 0; tap < taps; tap++) {
+                const float change = short_one[3 * tap + 6 + c] - short_one[3 * tap + c], *there = changes + tap;
+                own_energy += change * change;
+                for (int x = 0; x < count; x++) products[x] += change * there[x], energies[x] += there[x] * there[x];
+            }
+        }
+        for (int x = 0; x < count; x++) out[x] = 2 * products[x] / (energies[x] + own_energy + noise);
+        *(float *)row_of(perfect, y) = 2 * own_energy / (2 * own_energy + noise);
     }
 }

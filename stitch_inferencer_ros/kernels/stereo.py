@@ -48,3 +48,17 @@ def sample_known(source: Array, positions: Points) -> Array:
         output(target, np.float32, target.shape),
     )
     return target
+
+
+def match_profiles(own: Array, other: Array, noise: float) -> tuple[Array, Array]:
+    """N short and N long strips of colour give N x places scores, and the N scores of perfect matches."""
+    count, places = len(own), other.shape[1] - own.shape[1] + 1
+    if places < 1 or own.shape[1] < 3:
+        raise ValueError(f"strips in {own.shape} have no place along those in {other.shape}")
+    scores, perfect = np.empty((count, places), np.float32), np.empty((count, 1), np.float32)
+    library.match_profiles(
+        *(given(strips, np.uint8, (count, strips.shape[1], 3)) for strips in (own, other)),
+        ctypes.c_float(noise),
+        *(output(values, np.float32, values.shape) for values in (scores, perfect)),
+    )
+    return scores, perfect[:, 0]

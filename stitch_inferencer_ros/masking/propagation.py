@@ -21,7 +21,7 @@ _FLOW_SIZE, _SPACING_PX = (80, 64), 4
 _REDNESS = np.array([[0.95, -0.4, -0.15, 50]], np.float32)  # a tool's outline is stronger in this than in grey
 _LEVELS_PER_LOGIT = 12
 _AMPLE = 3  # times the network's time: with less between two frames, they are in a hurry
-_GROSS_MISFIT = 3  # in a hurry, a frame waits for the network from this misfit on,
+_GROSS_MISFIT = 3  # in a hurry, or if the frame before had to, a frame waits for it from this misfit on,
 _ROUTINE_LAG, _URGENT_LAG = 4, 2  # or once that has been at work for so many frames: after no change, and after one
 
 
@@ -51,6 +51,7 @@ class PropagatedModel:
         self._network = BackgroundWorker(threaded=live)
         self._redness: Array | None = None  # of the latest frame
         self._trails: list[_Trail] = []  # to the scored frame in use, and to the one that the network is working on
+        self._restless = False  # the flow did not explain the latest frame
         self._network_s, self._idle_since_s = 0.0, -math.inf
 
     def labels(self, image: Image, border: Mask) -> Mask:
@@ -65,18 +66,20 @@ class PropagatedModel:
 
     def _scores(self, image: Image, small: Image, inside: Mask, hurried: bool) -> Array:
         trails, self._trails = self._followed(small), []  # after an error, the next frame starts afresh
+        restless, self._restless = self._restless, False
         if trails and (hurried or trails[0].age < self._max_interval):
             scores, misfit = trails[0].scored.result().carried_to(small, inside, trails[0].sources)
             if misfit >= 1 and len(trails) > 1 and trails[1].lag == _ROUTINE_LAG:  # it is of before the change
                 trails = trails[1:]
                 scores, misfit = trails[0].scored.result().carried_to(small, inside, trails[0].sources)
-            if misfit < (_GROSS_MISFIT if hurried else 1):
-                if len(trails) == 1 and (misfit >= 1 or trails[0].age >= self._max_interval):
+            if misfit < (_GROSS_MISFIT if hurried or restless else 1):
+                if hurried and len(trails) == 1 and (misfit >= 1 or trails[0].age >= self._max_interval):
                     trails.append(
                         self._begin(image.copy(), small, inside, _URGENT_LAG if misfit >= 1 else _ROUTINE_LAG)
                     )
                 self._trails = trails
                 return scores
+            self._restless = True
         trail = self._begin(image, small, inside, lag=0)
         scores, self._trails = trail.scored.result().scores, [trail]
         return scores

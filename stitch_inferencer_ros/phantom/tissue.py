@@ -81,7 +81,7 @@ class Tissue:
         cells = Rect.around(np.array([[x.min(), y.min()], [x.max(), y.max()]])).grown(1)
         for i, j in itertools.product(range(cells.left, cells.right), range(cells.top, cells.bottom)):
             jitter_x, jitter_y = (0.25 * self._hash(np.array([i]), np.array([j]), np.array([2, 3]))).tolist()
-            pull = np.exp(-12 * cv2.magnitude(x - (i + jitter_x), y - (j + jitter_y)))
+            pull = np.exp(-12 * np.sqrt((x - (i + jitter_x)) ** 2 + (y - (j + jitter_y)) ** 2))
             organ[pull > strongest] = (i + 2 * j + self._seed) % len(ORGAN_COLOURS)
             strongest = np.maximum(strongest, pull)
             total += pull

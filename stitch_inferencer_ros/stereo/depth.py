@@ -48,7 +48,7 @@ class DepthMeter:
         x, y, sigma = self._exposure_offset(left_picture, left.stamp_ns, right.stamp_ns)
         nearest = rectification.shift_at_infinity + rectification.shift_at_1_m / self._config.min_depth_m
         found = match(left_picture, right_picture, rectification.shift_at_infinity, nearest, y)
-        disparity = found._replace(shift=found.shift + x, sigma=cv2.magnitude(found.sigma, sigma))
+        disparity = found._replace(shift=found.shift + x, sigma=np.sqrt(found.sigma**2 + sigma**2))
 
         z_m, sigma_m, bent = self._in_metres(disparity, tissue)
         fault, off_line_px = self._check(greys, tissue, z_m, self._matches(disparity))

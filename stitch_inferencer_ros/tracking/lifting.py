@@ -113,7 +113,9 @@ class Lifter:
             if epoch in surface.joined:
                 self._held[key] = _Held(marks.epoch, place.moved(surface.joined[epoch]), since_s)
         pose = PoseEstimate(surface.camera_to_map, surface.pose_covariance)
-        self._held |= {key: _Held(marks.epoch, at.moved(pose), time_s) for key, at in places.items()}
+        in_map = moved(pose.a_to_b, np.reshape([at.position_m for at in places.values()], (-1, 3)))
+        for (key, at), position_m, sigma_m in zip(places.items(), in_map, pose.sigma_m(in_map), strict=True):
+            self._held[key] = _Held(marks.epoch, _Place(position_m, math.hypot(at.sigma_m, sigma_m), at.age_s), time_s)
 
 
 def _recalled(held: _Held, point: tuple[float, float, float], surface: Surface, time_s: float) -> _Place:

@@ -11,6 +11,7 @@ from stitch_inferencer_ros.kernels.distance import distance_inside
 from stitch_inferencer_ros.kernels.flow import dense_flow
 from stitch_inferencer_ros.kernels.perspective import seen_through
 from stitch_inferencer_ros.kernels.spread import spread
+from stitch_inferencer_ros.kernels.stereo import match_profiles
 from stitch_inferencer_ros.kernels.texture import NEUTRAL, texture
 from stitch_inferencer_ros.kernels.warp import warp
 
@@ -147,3 +148,17 @@ def test_nothing_is_seen_through_a_matrix_that_leads_nowhere(entry):
     white = np.full((9, 9), 255, np.uint8)
 
     assert not seen_through(white, white, np.array([[0, 0, entry], [0, 0, entry], [0, 0, 0]]), (5, 5))[1].any()
+
+
+@given(st.integers(0, 5), st.integers(3, 9), st.integers(0, 40))
+def test_profiles_are_scored_by_their_changes_of_colour(count, taps, more):
+    random = np.random.default_rng(0)
+    own, other = (random.integers(0, 256, (count, length, 3), np.uint8) for length in (taps, taps + more))
+    short, long = (strips[:, 2:].astype(float) - strips[:, :-2] for strips in (own, other))
+    windows = np.lib.stride_tricks.sliding_window_view(long, taps - 2, axis=1).swapaxes(2, 3)
+    energies = (windows**2 + short[:, None] ** 2).sum(axis=(2, 3))
+
+    scores, perfect = match_profiles(own, other, 600)
+
+    np.testing.assert_allclose(scores, 2 * (windows * short[:, None]).sum(axis=(2, 3)) / (energies + 600), atol=1e-5)
+    np.testing.assert_allclose(perfect, match_profiles(own, own, 600)[0][:, 0], atol=1e-5)

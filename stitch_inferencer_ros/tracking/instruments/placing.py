@@ -5,6 +5,7 @@ Disparities are in the pixels of the two pictures.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from stitch_inferencer_ros.core.arrays import Array, Image, Points
 from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.core.rig import RIG_SIGMA, RectifiedEye, Rig
+from stitch_inferencer_ros.kernels.stereo import match_profiles
 from stitch_inferencer_ros.tracking.instruments.tracker import Sighted
 
 _POINTS, _SECTIONS = 96, 8
@@ -114,25 +116,26 @@ def _to_edge(picture: Image, outline: Points, inwards: Points) -> Array:
 def _scores(eyes: Eyes, left: Points, right: Points) -> tuple[Array, Array]:
     """Points x disparities: how alike the changes of colour along both rows are. With each point's perfect score."""
     most = min(eyes.rig.disparity_px(eyes.min_depth_m) / eyes.step_px, eyes.pictures[0].shape[1] / 2)
-    own = _changes(eyes.rig.left, eyes.pictures[0], eyes.step_px, left, _TAPS)
-    other = _changes(eyes.rig.right, eyes.pictures[1], eyes.step_px, right, _TAPS + int(most))
-    windows = sliding_window_view(other.reshape(len(other), -1), 3 * _TAPS, axis=1)[:, ::3]
-    own = own.reshape(len(own), -1)
-    own_energy = (own**2).sum(axis=1)
-    energy = np.einsum("ndk,ndk->nd", windows, windows) + own_energy[:, None]
-    return 2 * np.einsum("ndk,nk->nd", windows, own) / (energy + _NOISE), own_energy / (own_energy + _NOISE / 2)
+    own = _strips(eyes.rig.left, eyes.pictures[0], eyes.step_px, left, _TAPS)
+    return match_profiles(
+        own, _strips(eyes.rig.right, eyes.pictures[1], eyes.step_px, right, _TAPS + int(most)), _NOISE
+    )
 
 
-def _changes(eye: RectifiedEye, picture: Image, step_px: int, points: Points, count: int) -> Array:
-    """Points x `count` x 3, leftwards along each rectified row. The first `_TAPS` are centred on the point."""
+def _strips(eye: RectifiedEye, picture: Image, step_px: int, points: Points, count: int) -> Image:
+    """The colours for `count` changes leftwards along each rectified row. The first `_TAPS` are around the point."""
+    knots, cubic = _cubic(count)
+    pixels = (eye.unrectify(points[:, None] + knots[:, None] * (step_px, 0)) + 0.5) / step_px - 0.5
+    at = cv2.merge([along @ cubic for along in cv2.split(pixels.astype(np.float32))])
+    return sampled(picture, at, borderMode=cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=4)
+def _cubic(count: int) -> tuple[Array, Array]:
+    """A lens bends a row smoothly, so a cubic stands for it: its four knots, and their weights along a strip."""
     offsets = (_TAPS + 1) / 2 - np.arange(count + 2)
-    # A lens bends a row smoothly, so a cubic through four knots stands for it.
     knots = np.linspace(offsets[0], offsets[-1], 4)
-    pixels = eye.unrectify(points[:, None] + knots[:, None] * (step_px, 0))
-    cubic = np.vander(offsets, 4) @ np.linalg.inv(np.vander(knots))
-    at = (cubic @ ((pixels + 0.5) / step_px - 0.5)).astype(np.float32)
-    colours = sampled(picture, at, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
-    return colours[:, 2:] - colours[:, :-2]
+    return knots, (np.vander(offsets, 4) @ np.linalg.inv(np.vander(knots))).T.astype(np.float32)
 
 
 def _best_line(scores: Array, behind: Array) -> Array | None:
@@ -143,7 +146,7 @@ def _best_line(scores: Array, behind: Array) -> Array | None:
     sections = cv2.dilate(members.astype(np.float32) @ scores.clip(0) ** 2, np.ones((1, 3)))
     slopes = np.arange(*_SLOPES, 2 / length)
     shifts = np.rint(slopes[:, None] * middles).astype(int).clip(-count, count) + count
-    shifted = sliding_window_view(np.pad(sections, ((0, 0), (count, count))), count, axis=1)
+    shifted = sliding_window_view(cv2.copyMakeBorder(sections, 0, 0, count, count, cv2.BORDER_CONSTANT), count, axis=1)
     totals = shifted[np.arange(_SECTIONS), shifts].sum(axis=1)
     slope, disparity = np.unravel_index(totals.argmax(), totals.shape)
     elsewhere = np.abs(np.arange(count) - disparity) > 0.1 * count

@@ -12,7 +12,7 @@ import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Mask, Points, capped, size_of
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TOOL
-from stitch_inferencer_ros.core.imaging import dilated, where_equal
+from stitch_inferencer_ros.core.imaging import dilated, sampled, where_equal
 
 _SIDE_PX = 320
 _ROUGHNESS = 0.008  # of a mask's outline
@@ -95,8 +95,8 @@ class _View:
         return self._at(self._rim, points) > 0
 
     def _at(self, plane: Array, points: Points) -> Array:
-        cells = ((points + 0.5) / self._scale + 1).astype(int)
-        return plane[np.clip(cells[..., 1], 0, len(plane) - 1), np.clip(cells[..., 0], 0, plane.shape[1] - 1)]
+        cells = ((points[None] + 0.5) / self._scale + 0.5).astype(np.float32)
+        return sampled(plane, cells, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)[0]
 
 
 def _shafts_in(contour: Array, view: _View, earlier: Sequence[Shaft]) -> list[Shaft]:

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array, Mask, Points, size_of
-from stitch_inferencer_ros.core.geometry import landed, resizing, transform
+from stitch_inferencer_ros.core.geometry import landed, length, resizing, transform
 from stitch_inferencer_ros.core.imaging import sampled
 from stitch_inferencer_ros.core.motion import Motion
 from stitch_inferencer_ros.kernels.spread import spread
 from stitch_inferencer_ros.tracking.scene import Scene
 from stitch_inferencer_ros.tracking.tissue.texture import TissueTexture
-from stitch_inferencer_ros.tracking.tissue.tracks import length, moved, scale_of
+from stitch_inferencer_ros.tracking.tissue.tracks import moved, scale_of
 
 # Variances.
 _DRIFT = 0.04  # in every frame

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stitch_inferencer_ros.core.arrays import Array
+from stitch_inferencer_ros.core.geometry import length
 from stitch_inferencer_ros.kernels.patches import SIDE_PX, Fits
 from stitch_inferencer_ros.tracking.tissue import templates
 from stitch_inferencer_ros.tracking.tissue.templates import level_of
@@ -14,7 +15,6 @@ from stitch_inferencer_ros.tracking.tissue.tracks import (
     SPOTS,
     WIDE,
     WIDER,
-    length,
     moved,
     strain,
 )

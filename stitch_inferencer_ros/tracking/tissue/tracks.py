@@ -77,9 +77,5 @@ def strain(before: Array, after: Array) -> Array:
     return np.sqrt(((inverse(before) @ after - np.eye(2)) ** 2).sum(axis=(1, 2)))
 
 
-def length(vectors: Array) -> Array:
-    return np.hypot(vectors[..., 0], vectors[..., 1])
-
-
 def _determinant(shapes: Array) -> Array:
     return shapes[:, 0, 0] * shapes[:, 1, 1] - shapes[:, 0, 1] * shapes[:, 1, 0]
