@@ -1,4 +1,8 @@
-"""Two hours of video through the live graph, with dropouts and bag loops. Memory and latency must not grow."""
+"""Two hours of video through the live graph, with dropouts and bag loops. Memory and work must not grow.
+
+A shared machine's speed changes by half within minutes. So the nodes' CPU time for a frame is counted in *probes*: in
+the time of a fixed piece of work, which is done between the frames.
+"""
 
 import statistics
 import time
@@ -8,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, NamedTuple
 
 import numpy as np
+import psutil
 import typer
 
 from stitch_inferencer_ros.cli.options import SetOption, make_config
@@ -23,12 +28,14 @@ STEREO = replace(MONO, size=(256, 192), stereo=True)
 LOOPS = 10  # the first is the warm-up, and the second is what the last is held to
 DROPOUT_EVERY, DROPOUT_FRAMES = 300, 15
 CAMERA_PAUSE_S = 1.0  # between loops; long enough for the watchdogs to fire
+PROBE_EVERY = 20
 MAX_GROWTH = 0.10
 MIN_PLACED_SHARE = 0.8
 
 
 class Loop(NamedTuple):
     placed_share: float
+    latency_ms: float
     measures: dict[str, float]
 
 
@@ -53,7 +60,8 @@ def soak(
                 loop = play_loop(client, stopwatch, workload, clip, frames // LOOPS)
                 measures = ", ".join(f"{name} {value:.1f}" for name, value in loop.measures.items())
                 elapsed_s = time.monotonic() - start_s
-                print(f"loop {number} at {elapsed_s:.0f} s: {loop.placed_share:.0%} placed, {measures}", flush=True)
+                outcome = f"{loop.placed_share:.0%} placed, median latency {loop.latency_ms:.0f} ms"
+                print(f"loop {number} at {elapsed_s:.0f} s: {outcome}, {measures}", flush=True)
                 loops.append(loop)
     raise typer.Exit(0 if passes(loops) else 1)
 
@@ -66,17 +74,34 @@ def play_loop(client: Client, stopwatch: Stopwatch, workload: Workload, clip: Cl
     client.call(CLEAR_TARGETS)
     for box in workload.boxes():
         client.add_target(box)
+    start_s, probes_s = nodes_cpu_s(client), []
     for index, eyes in enumerate(clip.play(1, frames - 1), 1):
         stopwatch.send(blacked_out(eyes) if index % DROPOUT_EVERY >= DROPOUT_EVERY - DROPOUT_FRAMES else eyes)
         if index > 1:
-            stopwatch.wait_for(previous)  # two frames in flight keep the stitcher busy
+            stopwatch.wait_for(previous)
+        stopwatch.wait_until_stitched(eyes)  # the next one is on its way while this one is stored and tracked
+        if index % PROBE_EVERY == 0:
+            probes_s.append(probe_s())
         previous = eyes
+    work = (nodes_cpu_s(client) - start_s) / len(stopwatch.latencies_ms) / statistics.mean(probes_s)
     client.spin(CAMERA_PAUSE_S)
     memory = {f"{node} MB": size / MEGABYTE for node, size in client.memory_bytes().items()}
     placed = len(stopwatch.latencies_ms) - stopwatch.lost_frames
     if workload.stereo:  # a pair counts only with its depth and its pose
         placed = min(placed, stopwatch.received[DEPTH_IMAGE.name], stopwatch.received[CAMERA_POSE.name])
-    return Loop(placed / frames, {"median latency ms": statistics.median(stopwatch.latencies_ms), **memory})
+    return Loop(placed / frames, statistics.median(stopwatch.latencies_ms), {"probes a frame": work, **memory})
+
+
+def nodes_cpu_s(client: Client) -> float:
+    return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in client.nodes.values())
+
+
+def probe_s() -> float:
+    """Many small calls, as in a node."""
+    start_s, values = time.thread_time(), np.ones((40, 30, 2), np.float32)
+    for _ in range(20):
+        np.linalg.inv(np.eye(3) + np.sort(np.hypot(*values.T))[values[..., 0].T > 0].mean())
+    return time.thread_time() - start_s
 
 
 def blacked_out(eyes: Eyes) -> Eyes:

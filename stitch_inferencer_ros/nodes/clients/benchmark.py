@@ -38,7 +38,7 @@ class Stopwatch:
         self.last_result_s = 0.0
         self._client = client
         self._sent_s: dict[int, float] = {}
-        self._last_stamp_ns = 0
+        self._last_stamp_ns = self._stitched_ns = 0
         client.listen(TARGETS_3D if len(client.eyes) > 1 else TARGETS, self._take_result)
         client.listen(HOMOGRAPHY.under(client.eyes[0]), self._take_homography)
         for topic in (DEPTH_IMAGE, SURFACE_POINTS, CAMERA_POSE) if len(client.eyes) > 1 else ():
@@ -58,6 +58,10 @@ class Stopwatch:
         """Until this frame has its result, or a later one has, which means that it was dropped."""
         self._client.spin(_RESULT_WAIT_S, lambda: self._last_stamp_ns >= eyes[0].stamp_ns)
 
+    def wait_until_stitched(self, eyes: Eyes) -> None:
+        """From then on, a later frame cannot displace this one."""
+        self._client.spin(_RESULT_WAIT_S, lambda: self._stitched_ns == eyes[0].stamp_ns)
+
     def reset(self) -> None:
         self.latencies_ms, self.lost_frames, self._last_stamp_ns = [], 0, 0
         self._sent_s.clear()
@@ -73,6 +77,7 @@ class Stopwatch:
         self.received[topic] += 1
 
     def _take_homography(self, homography: Message) -> None:
+        self._stitched_ns = stamp_ns_of(homography.header)
         self.lost_frames += homography.status == homography.LOST
 
 
