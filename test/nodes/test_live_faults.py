@@ -62,8 +62,9 @@ def test_a_model_that_hangs_stalls_neither_stitching_nor_targets_nor_labels(grap
     assert len(graph.labels) == answered + 10
     assert np.mean((labels == frame.image.argmax(axis=2))[60:180, 80:240]) > 0.95
 
+    dropped = graph.count("inference_node", "segmentation.dropped") - dropped  # before the model takes the next
     cue.write_text("")
-    assert graph.count("inference_node", "segmentation.dropped") == dropped + 8
+    assert dropped == 8
 
 
 @pytest.mark.parametrize("error", ["no such organ in tensorrt_models", "CUDA error: out of memory"])

@@ -1,8 +1,13 @@
+import os
+import signal
+
+import psutil
+import pytest
 from lifecycle_msgs.msg import State
 from lifecycle_msgs.srv import GetState
 
 from stitch_inferencer_ros.msg import Homography, Target
-from support.ros import NO_NETWORKS, PATIENT, MonoGraph, wait_for
+from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph, wait_for
 
 NODES = ("inference_node", "stitch_node", "mask_node")
 
@@ -39,3 +44,14 @@ def test_a_supervisor_drives_the_nodes(frames, segmenter, tmp_path):
 
         assert graph.change_state("mask_node", "shutdown")
         wait_for(lambda: not graph.camera.get_subscription_count())
+
+
+@pytest.mark.parametrize("whose", ["the node's", "the launcher's"])
+def test_ctrl_c_ends_a_process_whichever_thread_it_reaches(whose):
+    """One that comes as a process wakes from a freeze goes to the first thread that runs."""
+    with Graph("mono", {"mask.tools.model": "none", "one_process": "true", "respawn": "false"}) as graph:
+        graph.status("inference_node", lambda _, values: values["state"] == "active")
+        launcher = psutil.Process(graph.process.pid)
+        process = launcher.children()[0] if whose == "the node's" else launcher
+        os.kill(process.threads()[-1].id, signal.SIGINT)
+        graph.wait_for_the_end()

@@ -15,7 +15,7 @@ from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.nodes.base.node import BaseNode
 from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.bringup.dds import non_blocking_dds
-from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT
+from stitch_inferencer_ros.nodes.bringup.exit_status import FAULT, next_status
 
 _GRACE_S = 4.0
 
@@ -36,7 +36,7 @@ def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
         threads = [threading.Thread(target=_spin, args=(node, process)) for node in nodes]
         for thread in threads:
             thread.start()
-        status = endings.get()
+        status = next_status(endings)
         process.stopping.set()
         deadline = time.monotonic() + _GRACE_S
         for thread in threads:

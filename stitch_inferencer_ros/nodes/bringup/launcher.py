@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import Self
 
-from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE, FAULT, RESPAWN_DELAY_S
+from stitch_inferencer_ros.nodes.bringup.exit_status import BAD_INPUT, DONE, FAULT, RESPAWN_DELAY_S, next_status
 from stitch_inferencer_ros.nodes.bringup.graph import Process
 
 _GRACE_S = 10.0
@@ -50,9 +50,9 @@ class Launcher:
         """By the nodes' full names."""
         return {node.full_name: child.pid for i, child in self._children.items() for node in self._processes[i].nodes}
 
-    def wait(self, timeout_s: float | None = None) -> int:
-        """The exit status, once a replay ends, a node refuses its settings or `end` is called. Or `queue.Empty`."""
-        return self._endings.get(timeout=timeout_s)
+    def wait(self) -> int:
+        """The exit status, once a replay ends, a node refuses its settings or `end` is called."""
+        return next_status(self._endings)
 
     def end(self) -> None:
         """Makes `wait` return. Safe in a signal handler."""
