@@ -46,7 +46,7 @@ class Pipeline:
         """
         keep_freed_memory()
         self.config = config = config or Config()
-        limit_opencv_threads(config.runtime)
+        limit_opencv_threads(config)
         self.mapper = Mapper(config)
         self.sensor = Sensor(config, masks_given, rig, poses, beside_gpu=self.mapper.prefetch)
         labeller = Labeller(config, (segmenter or Segmenter(config)) if config.segmentation.model else None)

@@ -85,7 +85,7 @@ def _measure(config: Config, workload: "Workload", mode: str, rate_hz: float) ->
     from stitch_inferencer_ros.phantom import StereoPhantom
     from stitch_inferencer_ros.runtime.threads import limit_threads
 
-    limit_threads(config.runtime)
+    limit_threads(config)
     with TemporaryDirectory() as folder:
         if workload.stereo:
             calibration = StereoPhantom(workload.size).write_calibration(Path(folder, "calibration.yaml"))

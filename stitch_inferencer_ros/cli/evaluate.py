@@ -71,7 +71,7 @@ def evaluate(
 
     flags = {"segmentation.model": model, "input.start_s": start, "input.end_s": end}
     config = make_config(preset, config_file, assignments, device, flags)
-    limit_threads(config.runtime)
+    limit_threads(config)
     tool_names = tuple(name.strip() for name in tool_classes.split(",") if name.strip())
     options = DataOptions(topic, masks, labels, points, tool_names, videos, fold, anchors, tracks)
     study = open_study(data, config, options)

@@ -68,7 +68,7 @@ def open_feed(job: "Job") -> "RecordingFeed":
     def pipeline_of(setup: Setup) -> Any:
         return setup.stereo or setup.eyes[0].pipeline
 
-    limit_threads(job.config.runtime)
+    limit_threads(job.config)
     marks, unmarked = MarkFiles(job.points, job.regions), partial(set_up, job, MarkFiles(None, None))
     setup = unmarked()
     source = setup.eyes[0].source

@@ -15,7 +15,7 @@ class RuntimeConfig(Section):
     half_precision: bool = True
     """Run torch and TensorRT networks in 16 bits on a GPU. Coordinates stay in 32 bits or more."""
     threads: int = Field(0, ge=0, le=256)
-    """CPU threads per process. With 0, OpenCV has one, and a network one per core, up to eight; `bundled` half."""
+    """CPU threads for networks and outside trackers. With 0, one per core, up to eight; `bundled` takes half."""
 
 
 class ModelConfig(Section):

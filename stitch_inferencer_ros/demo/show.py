@@ -24,7 +24,7 @@ def open_player(scene: Scene, *, live: bool, masks_given: bool) -> Iterator[Play
     stereo = isinstance(scene.phantom, StereoPhantom)
     with TemporaryDirectory() as folder:
         config = _config(scene, Path(folder))
-        limit_threads(config.runtime)
+        limit_threads(config)
         if not live:
             yield OfflinePlayer(config, stereo=stereo, masks_given=masks_given)
             return

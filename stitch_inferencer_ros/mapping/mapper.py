@@ -71,7 +71,8 @@ class Mapper:
     def store(self) -> None:
         """Finish storing the latest frame. Otherwise the next one does."""
         if self._atlas.current:
-            self._atlas.current.wait()
+            with self._atlas.losing_on_error(self._clock.now_s):
+                self._atlas.current.wait()
 
     @property
     def backends(self) -> dict[str, str]:

@@ -17,7 +17,7 @@ from stitch_inferencer_ros.kernels.distance import MAX_REACH_PX, distance_inside
 SMALL_SIDE_PX = 216  # enough for sharpness, light and trust, and it averages the sensor's noise away
 _MARGIN_ROWS = 480
 FRINGE = 0.25  # of the margin: what a mask may well have missed
-_SLACK_PX, _MOST_SLACK_PX = {1.0: 0, 2.0: 1.5}, 2.4  # by which reducing and enlarging by a factor carry the fade on
+_SLACK_PX, _HALVING_SLACK_PX = 2.4, 1.5  # by which reducing and enlarging carry the fade on
 _BLANK_GRID = (24, 24)
 _BLANK_RANGE = 6  # grey levels
 
@@ -71,7 +71,8 @@ class LiveFrame:
     @cached_property
     def _fade(self) -> Mask | None:
         margin = self.margin_share * min(self.medium_tissue.shape)
-        slack = _SLACK_PX.get(round(float(self.medium_to_frame[0, 0]), 1), _MOST_SLACK_PX)
+        factor = self.medium_to_frame.diagonal()[:2]
+        slack = 0 if (factor == 1).all() else _HALVING_SLACK_PX if (abs(factor - 2) < 0.01).all() else _SLACK_PX
         if (reach := min(margin - slack, MAX_REACH_PX)) < 1:
             return None
         nearness = np.maximum(reach - distance_inside(self.medium_tissue, reach), 0)

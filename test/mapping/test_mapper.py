@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 from stitch_inferencer_ros import Frame, Status, open_source
+from stitch_inferencer_ros.config import Config
+from stitch_inferencer_ros.core.views import is_drawn
 from stitch_inferencer_ros.mapping.blur import laplacian_variance
-from stitch_inferencer_ros.phantom import still, straight_pan
+from stitch_inferencer_ros.mapping.mapper import Mapper
+from stitch_inferencer_ros.phantom import Phantom, still, straight_pan
+from stitch_inferencer_ros.pipeline import Pipeline
 from support.stitching import BLACK, NO_TOOLS, about_centre, drift_px, phantom, pipeline_with, unstamped
 
 SCOPE = phantom(straight_pan(3, 1))
@@ -135,3 +139,19 @@ def test_memory_expires_while_lost_too():
     pipeline = after_some_frames({"panorama.max_age_s": 0.3})
     list(pipeline.stream([BLACK] * 12))
     assert pipeline.mapper._atlas.current.memory.snapshot() is None
+
+
+def test_what_is_drawn_and_when_frames_are_stored_changes_no_result():
+    config, frames = Config(), list(Phantom((480, 360)).frames(24, with_masks=True))
+    sensor, usual, live = Pipeline(masks_given=True).sensor, Mapper(config), Mapper(config, live=True)
+    for index, sensed in enumerate(map(sensor.read, frames)):
+        wanted, found = usual.add(sensed).view, live.add(sensed, drawn=index % 5 == 0).view
+        if index % 3:
+            live.store()
+
+        assert is_drawn(found.roi) == (index % 5 == 0)
+        assert found.roi.shape == wanted.roi.shape
+        for name in ("medium", "age_s", "frame_to_roi", *["roi"] * is_drawn(found.roi)):
+            np.testing.assert_array_equal(getattr(found, name), getattr(wanted, name))
+        np.testing.assert_array_equal(found.placement.frame_to_map, wanted.placement.frame_to_map)
+    np.testing.assert_array_equal(live.panorama(), usual.panorama())

@@ -13,9 +13,20 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_srvs.srv import Trigger
 
 from stitch_inferencer_ros.io.messages.encodings import CAMERA_ENCODINGS
-from stitch_inferencer_ros.msg import Homography, MaskedFrame, Target
+from stitch_inferencer_ros.msg import Homography, MappedFrame, MaskedFrame, Target
 from support.image_messages import BAYER, EXACT_COLOUR, YUV_LUMA_FIRST, compressed, encoded
-from support.ros import NO_NETWORKS, ONE_PROCESS, PATIENT, MonoGraph, header, image_message, pixels, stamp_of, wait_for
+from support.ros import (
+    NO_NETWORKS,
+    ONE_PROCESS,
+    PATIENT,
+    MonoGraph,
+    header,
+    image_message,
+    pixels,
+    repeat_until,
+    stamp_of,
+    wait_for,
+)
 
 
 @pytest.fixture(scope="module")
@@ -230,3 +241,18 @@ def test_the_camera_may_restart_with_another_qos_or_format(restart_camera, frame
     )
     graph.camera.publish(CompressedImage(format="jpeg", data=array.array("B", b"\xff\xd8 no picture")))
     graph.status("mask_node", lambda status, _: "image_raw/compressed" in status.message)
+
+
+def test_the_roi_is_sent_on_only_while_something_needs_it(frames):
+    with MonoGraph(NO_NETWORKS | PATIENT) as graph:
+        graph.connect().show_until_through(frames[0])
+        graph.add_target(150, 110)
+        mapped = graph.listen("mapped_frame", MappedFrame)
+        homography, targets = graph.show(frames[1])
+        assert not mapped.wait(lambda one: one.view.header == homography.header).view.roi.data
+        assert homography.roi_width >= homography.frame_width
+        assert [target.state for target in targets.targets] == [Target.VISIBLE]
+
+        overlays = graph.listen("overlay/image", Image)
+        repeat_until(lambda: graph.show(frames[2]), lambda: len(overlays), "an overlay")
+        assert pixels(mapped[-1].view.roi).any()

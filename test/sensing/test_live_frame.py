@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from stitch_inferencer_ros.sensing.live_frame import LiveFrame
 
+SIZES = (160, 120), (320, 240), (448, 336), (640, 512), (854, 480), (880, 660), (1300, 1024)
 
-@given(
-    st.sampled_from([(160, 120), (320, 240), (640, 512), (854, 480), (1300, 1024)]), st.integers(0, 40), st.randoms()
-)
+
+@given(st.sampled_from(SIZES), st.integers(0, 40), st.randoms())
 def test_nothing_beyond_the_margin_is_hidden(size, margin_px, random):
     mask = np.zeros(size[::-1], np.uint8)
     for thickness in (1, 2, 30):

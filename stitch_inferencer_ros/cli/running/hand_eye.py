@@ -31,7 +31,7 @@ _FRAMES = {"base_frame", "hand_frame", "max_age_s"}
 
 def calibrate_job(job: Job) -> str:
     """Returns the report."""
-    limit_threads(job.config.runtime)
+    limit_threads(job.config)
     config = job.config.poses
     poses = open_poses(PosesConfig(**config.model_dump(include={"source", *_FRAMES})), job.recording)
     assert poses

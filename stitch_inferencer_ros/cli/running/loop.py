@@ -45,7 +45,7 @@ def run_job(job: Job) -> int:
     """Returns the exit status."""
     inputs = [job.recording, Path(job.right) if job.right else None, job.masks, job.points, job.regions, job.map]
     check_out_folder(job.out, job.overwrite, job.saves, filter(None, inputs))
-    limit_threads(job.config.runtime)
+    limit_threads(job.config)
     marks = MarkFiles(job.points, job.regions)
     setup = set_up(job, marks)
     with Interrupts() as interrupts:

@@ -137,7 +137,7 @@ class BaseNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             with self.process.loading:
-                limit_threads(self.config.runtime)
+                limit_threads(self.config)
                 self.load()
                 ctypes.CDLL(None).malloc_trim(0)  # loading a network leaves as much again in the allocator's hands
         except Exception as error:
