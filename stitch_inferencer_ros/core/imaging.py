@@ -22,9 +22,14 @@ def reduced(image: Array, max_side_px: int) -> Array:
 
 def size_reduced(size: Size, max_side_px: int) -> Size:
     """What `reduced` makes of an image of this size."""
+    return capped(size_halved(size, max_side_px), max_side_px)
+
+
+def size_halved(size: Size, max_side_px: int) -> Size:
+    """The same, before its last step."""
     while _is_halved(size, max_side_px):
         size = size[0] // 2, size[1] // 2
-    return capped(size, max_side_px)
+    return size
 
 
 def _is_halved(size: Size, max_side_px: int) -> bool:

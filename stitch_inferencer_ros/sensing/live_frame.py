@@ -1,5 +1,6 @@
 """The frame that is being stitched, and its pyramid: whole, working, medium and small."""
 
+import math
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +11,21 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size, size_of
 from stitch_inferencer_ros.core.frames import BORDER, PORT, TISSUE, TOOL
 from stitch_inferencer_ros.core.geometry import resizing
-from stitch_inferencer_ros.core.imaging import at_most, reduced, reduced_mask, size_reduced, where_equal, where_nonzero
+from stitch_inferencer_ros.core.imaging import (
+    at_most,
+    reduced,
+    reduced_mask,
+    size_halved,
+    size_reduced,
+    where_equal,
+    where_nonzero,
+)
 from stitch_inferencer_ros.core.views import MEDIUM_SIDE_PX
 from stitch_inferencer_ros.kernels.distance import MAX_REACH_PX, distance_inside
 
 SMALL_SIDE_PX = 216  # enough for sharpness, light and trust, and it averages the sensor's noise away
 _MARGIN_ROWS = 480
 FRINGE = 0.25  # of the margin: what a mask may well have missed
-_SLACK_PX, _HALVING_SLACK_PX = 2.4, 1.5  # by which reducing and enlarging carry the fade on
 _BLANK_GRID = (24, 24)
 _BLANK_RANGE = 6  # grey levels
 
@@ -71,9 +79,7 @@ class LiveFrame:
     @cached_property
     def _fade(self) -> Mask | None:
         margin = self.margin_share * min(self.medium_tissue.shape)
-        factor = self.medium_to_frame.diagonal()[:2]
-        slack = 0 if (factor == 1).all() else _HALVING_SLACK_PX if (abs(factor - 2) < 0.01).all() else _SLACK_PX
-        if (reach := min(margin - slack, MAX_REACH_PX)) < 1:
+        if (reach := min(margin - _slack_px(self.size), MAX_REACH_PX)) < 1:
             return None
         nearness = np.maximum(reach - distance_inside(self.medium_tissue, reach), 0)
         share = cv2.convertScaleAbs(nearness, alpha=254 / max(reach - FRINGE * margin, 0.1))
@@ -149,3 +155,12 @@ class LiveFrame:
 
     def _mask_at(self, size: Size) -> Mask:
         return self.mask if size == self.size else cv2.resize(self.mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _slack_px(size: Size) -> float:
+    """How far reducing a mask to the medium size, and enlarging its fade again, may carry that on along a diagonal."""
+    halved, medium = size_halved(size, MEDIUM_SIDE_PX), size_reduced(size, MEDIUM_SIDE_PX)
+    by_halving = (1 - halved[0] / size[0]) / 2
+    by_reducing = by_halving if halved == medium else (1 + by_halving) * medium[0] / halved[0]
+    by_enlarging = 0 if medium == size else 1 - medium[0] / size[0] / 2 * (halved == medium)
+    return math.sqrt(2) * (by_reducing + by_enlarging)
