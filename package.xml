@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>stitch_inferencer_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>A live, tool-free panorama for endoscopes, and any segmenter or tracker run on it.</description>
   <maintainer email="maintainers@example.org">The stitch_inferencer_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
