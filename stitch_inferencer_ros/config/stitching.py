@@ -41,7 +41,7 @@ class PanoramaConfig(Section):
     """The old canvas fades out over this distance inside the tissue. With 0, new pixels replace old ones."""
     margin_px: int = Field(16, ge=0, le=200, json_schema_extra=ADJUSTABLE)
     """Live tissue fades into the memory this close to a tool or the border. For 480 rows; grows with the frame."""
-    store_interval_s: float = Field(0.14, ge=0, le=10, json_schema_extra=ADJUSTABLE)
+    store_interval_s: float = Field(0.1, ge=0, le=10, json_schema_extra=ADJUSTABLE)
     """Frames are stored this often, and sooner when the scope moves fast. With 0, every frame is."""
     keep_best_view: bool = True
     """The panorama keeps the best view of all the tissue, for good. Otherwise it is the canvas as it stands."""

@@ -117,8 +117,6 @@ INLINE uint32_t between(uint32_t from, uint32_t to, uint32_t share) {
     return (rb >> 8 & even) | (g >> 8 & green);
 }
 
-INLINE uint32_t laid(uint32_t old, uint32_t new, uint32_t share) { return between(old, new, old >> 24 ? share : 255) | 0xFF000000; }
-
 /* Into RGBA: blended in by `share`, or copied where the target is unknown. Without a `share`, the alpha is that. */
 KERNEL void blend(const Plane *source, const Plane *positions, const Plane *gain, const Plane *target, const Plane *share) {
     const Warp warp = {source, positions, gain};
@@ -126,11 +124,17 @@ KERNEL void blend(const Plane *source, const Plane *positions, const Plane *gain
     for (int y = 0; y < target->height; y++) {
         for (int start = 0; start < target->width; start += PIECE) {
             const int count = least(PIECE, target->width - start);
+            uint32_t *restrict out = (uint32_t *)row_of(target, y) + start, weights[PIECE];
+            for (int i = 0; i < count; i += CELL) __builtin_prefetch(out + i, 1);
             const uint32_t *pixels = sample(&warp, y, start, start + count, buffer);
-            uint32_t *restrict out = (uint32_t *)row_of(target, y) + start;
             const uint8_t *shares = share ? (uint8_t *)row_of(share, y) + start : NULL;
-            if (shares) for (int i = 0; i < count; i++) out[i] = pixels[i] >> 24 == 255 ? laid(out[i], pixels[i], shares[i]) : out[i];
-            else for (int i = 0; i < count; i++) out[i] = pixels[i] >> 24 ? laid(out[i], pixels[i], pixels[i] >> 24) : out[i];
+            const uint32_t least_alpha = share ? 255 : 1;
+            if (share) for (int i = 0; i < count; i++) weights[i] = shares[i];
+            else for (int i = 0; i < count; i++) weights[i] = pixels[i] >> 24;
+            for (int i = 0; i < count; i++) {
+                const uint32_t old = out[i], new = between(old, pixels[i], old >> 24 ? weights[i] : 255) | 0xFF000000;
+                out[i] = pixels[i] >> 24 >= least_alpha ? new : old;
+            }
         }
     }
 }

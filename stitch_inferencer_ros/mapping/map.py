@@ -38,7 +38,7 @@ _GHOST_S = 1.0
 _JUST_NOW_S = 1e-6
 _STORING_STEP = 0.06  # of the frame's longer side
 _FIRST_FRAMES = 4  # are all stored: a first mask and a first depth are the least sure
-_DRAWING_STEP, _DRAWING_INTERVAL_S = 0.12, 0.5
+_DRAWING_STEP, _DRAWING_INTERVAL_S = 0.12, 0.3
 _LIT_INSIDE, _WELL_INSIDE = 0.45, 1.5  # margins
 
 

@@ -13,12 +13,16 @@ from stitch_inferencer_ros.mapping.sighting import Sighting
 from stitch_inferencer_ros.sensing.live_frame import FRINGE
 
 _INNER, _SEAM = 0.75, 0.75  # in margins: from where a view fades in, and over how far
+_LEVELS = 200  # in a margin
 
 
 def usable(seen: Sighting) -> Mask:
     """At the working size: the tissue that is better than no view at all."""
     tissue = seen.tissue
-    return tissue & ~at_most(cv2.resize(seen.inside, size_of(tissue)), FRINGE) if seen.live.margin_px else tissue
+    if not seen.live.margin_px:
+        return tissue
+    levels = cv2.convertScaleAbs(seen.inside, alpha=_LEVELS)  # quick to enlarge
+    return tissue & ~at_most(cv2.resize(levels, size_of(tissue)), FRINGE * _LEVELS)
 
 
 @dataclass(frozen=True, eq=False)

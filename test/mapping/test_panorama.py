@@ -73,7 +73,7 @@ def test_a_poorer_view_that_agrees_makes_the_tissue_young():
     list(pipeline.stream(unstamped(scope.frame(index)) for index in range(60)))
     panorama = pipeline.epoch_panorama()
     x, y = transform(panorama.map_to_panorama, (160, 120)).astype(int)
-    assert panorama.age_s[y, x] < 0.55
+    assert panorama.age_s[y, x] < 0.35
 
 
 def test_a_long_slow_pan_is_kept_whole_and_opens_a_day_later_with_its_ages(tmp_path):

@@ -44,13 +44,15 @@ class Deformation:
         steps = cv2.medianBlur(steps, 5) * fade(window.size, 6)  # the field would tear around a few nodes that stray
         shift: Points = steps + self.shift.at(positions + steps)
         # On rigid tissue the steps are noise, which must not add up. A real motion soon outgrows this pull.
-        shift *= 1 - _PULL_BACK * np.exp(-(shift[..., :1] ** 2 + shift[..., 1:] ** 2) / _NOISE_PX**2)
+        pull = 1 - _PULL_BACK * np.exp(-(shift[..., 0] ** 2 + shift[..., 1] ** 2) / _NOISE_PX**2)
+        shift *= cv2.merge([pull, pull])
         self.shift.values[window.slices] = shift
 
         touched = Rect(*(CELL_PX * (edge - 1) for edge in window.grown(1)))
         self.region = touched | (self.region or touched)
-        self.largest_shift_px = int(np.abs(shift).max()) + 1
-        return max(np.abs(np.diff(shift, axis=axis)).max() for axis in (0, 1)) > _MAX_STRAIN * CELL_PX
+        self.largest_shift_px = int(cv2.norm(shift, cv2.NORM_INF)) + 1
+        strains = (shift[1:] - shift[:-1], shift[:, 1:] - shift[:, :-1])
+        return max(cv2.norm(strain, cv2.NORM_INF) for strain in strains) > _MAX_STRAIN * CELL_PX
 
     def gradients(self, positions: Points) -> list[Array]:
         """The shift's derivatives by x and by y, at h x w x 2 positions. Each is h x w x 2."""

@@ -1,5 +1,7 @@
 """Smooth values over the memory's sheet."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -29,7 +31,8 @@ class Field:
         return np.ascontiguousarray(self.nodes[window.slices])
 
 
+@lru_cache(maxsize=16)
 def fade(size: Size, steps: int) -> Array:
-    """Weights for a window that fall to zero towards its edge: rows x columns x 1."""
+    """Weights for a window that fall to zero towards its edge: rows x columns x 2. Cached: read only."""
     x, y = (np.minimum(np.arange(n), np.arange(n)[::-1]).clip(max=steps).astype(np.float32) / steps for n in size)
-    return np.outer(y, x)[..., None]
+    return cv2.merge([np.outer(y, x)] * 2)

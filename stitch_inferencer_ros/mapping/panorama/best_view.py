@@ -44,7 +44,7 @@ def choose(new: Image, place: Array, clear: Array, kept: Image, merits: Array) -
     darker = _around((kept_log - log)[..., 0], both, _LIGHT_WINDOW)
     log_gain = darker * (1 - _around(as_good[PLACE], shown, _LIGHT_WINDOW // 2))
 
-    differs, changed = change(new, shown, kept, known)
+    differs, changed = _change(log, kept_log, both, detail < _HAZY * _detail(kept, known))
     inside = (cv2.distanceTransform(eroded((place * clear > 0).view(np.uint8), 1), cv2.DIST_L2, 3) / _RIM).clip(max=1)
     changed *= inside
 
@@ -56,9 +56,12 @@ def choose(new: Image, place: Array, clear: Array, kept: Image, merits: Array) -
 
 def change(new: Image, shown: Array, kept: Image, known: Array) -> tuple[Array, Array]:
     """Where two views differ, and from 0 to 1 where that is a change of the tissue. Smoke and glare are none."""
-    differs, paler = _colour_change(_log(new), _log(kept), shown & known)
-    hazy = paler & (_detail(new, shown) < _HAZY * _detail(kept, known))
-    solid = dilated(opened((differs & shown & known & ~hazy).view(np.uint8), 1), 1)
+    return _change(_log(new), _log(kept), shown & known, _detail(new, shown) < _HAZY * _detail(kept, known))
+
+
+def _change(log: Array, kept_log: Array, both: Array, plainer: Array) -> tuple[Array, Array]:
+    differs, paler = _colour_change(log, kept_log, both)
+    solid = dilated(opened((differs & both & ~(paler & plainer)).view(np.uint8), 1), 1)
     return differs, (2 * cv2.blur(solid.astype(np.float32), (7, 7))).clip(max=1)
 
 
@@ -69,14 +72,16 @@ def _log(image: Image) -> Array:
 def _colour_change(log: Array, kept_log: Array, both: Array) -> tuple[Array, Array]:
     """Where the hue differs, by more than the light's colour and a slight slip explain, and where it is paler."""
     hue, kept = (cv2.transform(image, np.array([[1.0, -1, 0], [1, 0, -1]])) for image in (log, kept_log))
-    hue -= np.array(cv2.mean(hue - kept, both.view(np.uint8))[:2], np.float32).clip(-_TINT, _TINT)
+    tint = np.clip(cv2.mean(hue - kept, both.view(np.uint8))[:2], -_TINT, _TINT)
+    hue = cv2.transform(hue, np.column_stack([np.eye(2), -tint]))  # NumPy is slow along an axis of two
     beyond = np.maximum(_beyond(hue, kept), _beyond(kept, hue))
     return np.maximum(beyond[..., 0], beyond[..., 1]) > _CHANGED, (hue - kept)[..., 1] < 0
 
 
 def _beyond(values: Array, others: Array) -> Array:
     """How far each lies outside the range of the others around it."""
-    return np.asarray(np.maximum(-dilated(-others, _SLIP) - values, values - dilated(others, _SLIP)))
+    square = np.ones((2 * _SLIP + 1,) * 2, np.uint8)
+    return cv2.max(cv2.erode(others, square) - values, values - cv2.dilate(others, square))
 
 
 def _detail(image: Image, where: Array) -> Array:

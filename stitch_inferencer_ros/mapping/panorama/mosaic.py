@@ -23,7 +23,7 @@ _MAX_SIDE_PX = 24000  # OpenCV warps up to 32,767, which leaves room to grow
 _ROOM = 0.15  # of the extent, on each side of a new sheet
 _MAX_TILT = 3  # between a picture's corners, in their depth
 _MAX_GAIN = 2
-_SLIVER = 0.005  # of the tissue in view: it can wait for the next drawing that is due
+_SLIVER = 0.01  # of the tissue in view: it can wait for the next drawing that is due
 _TO_BLOCKS = np.linalg.inv(BLOCKS_TO_PIXELS)
 
 
