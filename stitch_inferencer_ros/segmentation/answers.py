@@ -42,7 +42,7 @@ class Answer(NamedTuple):
         return cv2.max(labels, unknown_in_frame(view))
 
 
-class Framer:
+class ViewChooser:
     """Shows a model the frame as the camera framed it, or the wide view while it is clearly surer of that.
 
     A model is at its best on the framing that it was trained on, which for a narrow view is a wider one. Now and then

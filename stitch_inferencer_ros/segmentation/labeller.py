@@ -8,7 +8,7 @@ from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Mask
 from stitch_inferencer_ros.core.saved import Arrays, Saved, under
 from stitch_inferencer_ros.core.views import Status, View
-from stitch_inferencer_ros.segmentation.answers import Answer, Framer, answer_on_roi
+from stitch_inferencer_ros.segmentation.answers import Answer, ViewChooser, answer_on_roi
 from stitch_inferencer_ros.segmentation.memory import LabelMemory
 from stitch_inferencer_ros.segmentation.segmenter import Segmenter, labels_to_frame
 
@@ -22,8 +22,8 @@ class Labeller:
         """Without a `segmenter`, the answers come from outside."""
         self.segmenter, self.memory = segmenter, LabelMemory()
         self.remembers = config.remembers_labels
-        self._names = list(segmenter.class_names if segmenter else config.segmentation.class_names)
-        self._every, self._framer = config.segmentation.every, Framer()
+        self._names = list(segmenter.meanings if segmenter else config.segmentation.class_names)
+        self._every, self._chooser = config.segmentation.every, ViewChooser()
         self._frames_unasked = 0
 
     def label(self, view: View) -> Mask:
@@ -42,7 +42,7 @@ class Labeller:
         if roi_labels is not None:
             return answer_on_roi(view, roi_labels) if fused else labels_to_frame(roi_labels, view)
         assert self.segmenter
-        return self._framer.ask(self.segmenter, view) if fused else self.segmenter(view)
+        return self._chooser.ask(self.segmenter, view) if fused else self.segmenter(view)
 
     def take(self, view: View, answer: Answer | Mask) -> Mask:
         """Learn what `ask` gave for this frame, and return the frame's labels."""

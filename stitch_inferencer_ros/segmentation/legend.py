@@ -21,9 +21,13 @@ class Legend(NamedTuple):
     colours: tuple[Colour, ...]
 
 
+def unnamed(index: int) -> str:
+    return f"class {index}"
+
+
 def make_legend(config: SegmentationConfig, classes: int, stated: Mapping[str, Any] | None = None) -> Legend:
     """Take each list from the settings, else from what the model states, else generate it."""
-    names = _listed("class_names", config, classes, stated or {}) or [f"class {index}" for index in range(classes)]
+    names = _listed("class_names", config, classes, stated or {}) or [unnamed(index) for index in range(classes)]
     colours = _listed("class_colours", config, classes, stated or {})
     try:
         rgb = [_as_rgb(colour) for colour in colours] or _default_colours(names)

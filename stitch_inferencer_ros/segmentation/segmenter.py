@@ -1,5 +1,9 @@
 """Runs a segmenter on the ROI, and maps its labels back to the frame."""
 
+import hashlib
+from functools import cached_property
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -9,7 +13,7 @@ from stitch_inferencer_ros.core.frames import UNLABELLED
 from stitch_inferencer_ros.core.imaging import where_black
 from stitch_inferencer_ros.core.views import View
 from stitch_inferencer_ros.runtime.model import ImageModel
-from stitch_inferencer_ros.segmentation.legend import class_map_legend, legend_with_background, make_legend
+from stitch_inferencer_ros.segmentation.legend import class_map_legend, legend_with_background, make_legend, unnamed
 
 
 class Segmenter:
@@ -26,6 +30,17 @@ class Segmenter:
         self.class_names, self.class_colours = legend
         self.may_have_more_classes = len(self.class_colours) > len(self.class_names)
         self.backends = {"segmenter": self.model.backend}
+
+    @cached_property
+    def meanings(self) -> list[str]:
+        """The classes, as a saved map names them. One without a name means the same only to the same model."""
+        if not any(name == unnamed(index) for index, name in enumerate(self.class_names)):
+            return list(self.class_names)
+        model = self.settings.model
+        if (file := Path(model).expanduser()).is_file():
+            with file.open("rb") as weights:
+                model = hashlib.file_digest(weights, "sha256").hexdigest()
+        return [f"{name} of {model}" for name in self.class_names]
 
     def __call__(self, view: View) -> Mask:
         """Class indices at the frame's size, under the tools too."""

@@ -17,6 +17,7 @@ from stitch_inferencer_ros.phantom import Phantom, write_segmenter
 from stitch_inferencer_ros.pipeline import Pipeline
 from stitch_inferencer_ros.segmentation.answers import answer_on_roi
 from stitch_inferencer_ros.segmentation.memory import LabelMemory
+from support.models import write_onnx
 
 SIZE = WIDTH, HEIGHT = 320, 180
 MODELS = """
@@ -96,6 +97,16 @@ def test_a_late_answer_lands_where_its_tissue_has_moved():
         return np.mean((labels.in_frame(views[-1]) != frames[-1].labels)[40:140, 100:220])
 
     assert wrong(memory) < min(0.03, 0.6 * wrong(rigid))
+
+
+@pytest.mark.parametrize(("operator", "kept"), [("Identity", True), ("Neg", False)])
+def test_saved_labels_without_names_go_on_only_with_their_own_model(operator, kept, tmp_path, caplog):
+    models = (write_onnx(tmp_path / f"{index}.onnx", kind) for index, kind in enumerate(("Identity", operator)))
+    first, second = (pipeline_of(str(model)) for model in models)
+    first.process(shown(0).as_frame())
+    first.save_map(tmp_path / "map.npz")
+    second.load_map(tmp_path / "map.npz")
+    assert bool(second.inferrer.labeller.memory) == kept == ("other classes" not in caplog.text)
 
 
 def test_a_saved_map_resumes_with_its_labels(model, tmp_path, caplog):
