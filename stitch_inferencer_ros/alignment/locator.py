@@ -160,8 +160,10 @@ class Locator:
         # The witness's own error is in the chain as well.
         chain = max(frame.sigma_px**2 - (fix.sigma_px**2 - own), 0)
         # One that matches everywhere has the last word, however the tissue has deformed.
-        gain = 1 if chain and found.agreement > _EVERYWHERE else chain / (chain + own + 1e-12)
+        # One that matches only a part of the view may show a part that has moved by itself.
         apart_px = self._apart_px(frame.frame_to_map, fix.frame_to_map)
+        doubt = own + ((1 - found.agreement) * apart_px) ** 2
+        gain = 1 if chain and found.agreement > _EVERYWHERE else chain / (chain + doubt + 1e-12)
         frame.frame_to_map = _between(frame.frame_to_map, fix.frame_to_map, gain)
         # The same witness errs in the same way each time, so the two never get surer than the better of them.
         frame.sigma_px = math.hypot(min(frame.sigma_px, fix.sigma_px), min(gain, 1 - gain) * apart_px)

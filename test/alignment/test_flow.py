@@ -6,9 +6,10 @@ import pytest
 
 from stitch_inferencer_ros import Config, Frame, Status, open_source
 from stitch_inferencer_ros.alignment.flow import FlowAligner
-from stitch_inferencer_ros.core.geometry import corners_of, transform, translation
+from stitch_inferencer_ros.core.geometry import corner_moves_px, corners_of, transform, translation
 from stitch_inferencer_ros.core.imaging import pixel_grid
 from stitch_inferencer_ros.phantom import still
+from stitch_inferencer_ros.pipeline import Pipeline
 from support.stitching import NO_TOOLS, SIZE, about_centre, error_px, phantom, pipeline_with
 
 ALL = ~NO_TOOLS
@@ -69,3 +70,8 @@ def test_a_real_operation_at_six_frames_a_second_stays_on_its_map(real_data):
     results = list(pipeline_with({"mask.tools.model": "none", "stitch": False}).stream(frames))
     assert sum(result.status is Status.LOST for result in results) <= 0.02 * len(results)
     assert len({result.view.placement.epoch for result in results}) <= 2
+
+
+def test_real_tissue_that_is_pulled_hardly_moves_the_map_of_a_still_scope(real_data):
+    results = Pipeline().stream(open_source(real_data / "clips" / "endonerf_pulling.mp4"))
+    assert max(max(corner_moves_px(result.frame_to_map, np.eye(3), (640, 512))) for result in results) < 16
