@@ -23,7 +23,6 @@ _MAX_SIDE_PX = 24000  # OpenCV warps up to 32,767, which leaves room to grow
 _ROOM = 0.15  # of the extent, on each side of a new sheet
 _MAX_TILT = 3  # between a picture's corners, in their depth
 _MAX_GAIN = 2
-_SLIVER = 0.01  # of the tissue in view: it can wait for the next drawing that is due
 _TO_BLOCKS = np.linalg.inv(BLOCKS_TO_PIXELS)
 
 
@@ -99,12 +98,11 @@ class Mosaic:
         return plan
 
     def lacks(self, tissue: Mask, image_to_map: Matrix) -> bool:
-        """Whether a reduced frame shows more than a sliver of tissue that is not in the picture."""
+        """Whether a reduced frame shows tissue that is not in the picture."""
         if self._sheet is None:
             return True
         to_blocks = _TO_BLOCKS @ self._sheet.from_map @ image_to_map
-        new = tissue[_through(self._sheet.seen_s, NEVER, to_blocks, size_of(tissue)) == NEVER]
-        return bool(np.count_nonzero(new) > _SLIVER * np.count_nonzero(tissue))
+        return bool(tissue[_through(self._sheet.seen_s, NEVER, to_blocks, size_of(tissue)) == NEVER].any())
 
     def add(self, view: FrameToDraw, plan: Plan, now_s: float) -> None:
         sheet, small_size = self._sheet_for(plan), size_of(view.small)
