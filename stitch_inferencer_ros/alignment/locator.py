@@ -19,7 +19,7 @@ _ANYWHERE = 0.1  # a place that is off by this much is none
 _CHECK_INTERVAL = 6  # so few frames drift by hundredths of a pixel
 _CORRECTION_FRAMES = 8  # large drift is taken out by one part in so many
 _FAR_SURER = 8  # a ratio of sigmas
-_EVERYWHERE = 0.9  # an agreement
+_MOSTLY, _EVERYWHERE = 0.5, 0.9  # agreements
 _STEADY = 0.002  # a `distance` between two steps
 _STEP_BIAS = 0.02  # of a step's length
 
@@ -160,9 +160,9 @@ class Locator:
         # The witness's own error is in the chain as well.
         chain = max(frame.sigma_px**2 - (fix.sigma_px**2 - own), 0)
         # One that matches everywhere has the last word, however the tissue has deformed.
-        # One that matches only a part of the view may show a part that has moved by itself.
+        # One that matches only the lesser part of the view may show a part that has moved by itself.
         apart_px = self._apart_px(frame.frame_to_map, fix.frame_to_map)
-        doubt = own + ((1 - found.agreement) * apart_px) ** 2
+        doubt = own + ((1 - found.agreement) * apart_px) ** 2 * (found.agreement < _MOSTLY)
         gain = 1 if chain and found.agreement > _EVERYWHERE else chain / (chain + doubt + 1e-12)
         frame.frame_to_map = _between(frame.frame_to_map, fix.frame_to_map, gain)
         # The same witness errs in the same way each time, so the two never get surer than the better of them.
