@@ -159,11 +159,11 @@ class Locator:
         own = found.sigma_px**2
         # The witness's own error is in the chain as well.
         chain = max(frame.sigma_px**2 - (fix.sigma_px**2 - own), 0)
+        # What matches in only the lesser part of the view, and badly, may be an organ that has moved by itself.
+        doubt = own * (_MOSTLY / min(found.agreement + 1e-3, _MOSTLY)) ** 4
         # One that matches everywhere has the last word, however the tissue has deformed.
-        # One that matches only the lesser part of the view may show a part that has moved by itself.
-        apart_px = self._apart_px(frame.frame_to_map, fix.frame_to_map)
-        doubt = own + ((1 - found.agreement) * apart_px) ** 2 * (found.agreement < _MOSTLY)
         gain = 1 if chain and found.agreement > _EVERYWHERE else chain / (chain + doubt + 1e-12)
+        apart_px = self._apart_px(frame.frame_to_map, fix.frame_to_map)
         frame.frame_to_map = _between(frame.frame_to_map, fix.frame_to_map, gain)
         # The same witness errs in the same way each time, so the two never get surer than the better of them.
         frame.sigma_px = math.hypot(min(frame.sigma_px, fix.sigma_px), min(gain, 1 - gain) * apart_px)

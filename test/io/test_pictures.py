@@ -36,8 +36,9 @@ def test_h265_fields_are_not_taken_for_frames(name, order, tmp_path):
     def interlace(stream):
         stream.options["x265-params"] += f":interlace={order}"
 
+    video = write_video(tmp_path / name, numbered_images(8), codec="libx265", set_up=interlace)  # fewer get bad stamps
     with pytest.raises(InputError, match=r"each field .* weave"):
-        list(open_source(write_video(tmp_path / name, numbered_images(2), codec="libx265", set_up=interlace)))
+        list(open_source(video))
 
 
 @pytest.mark.parametrize(("packing", "stack"), [(3, "horizontal"), (4, "vertical"), (2, "rows")])

@@ -159,7 +159,7 @@ def test_a_camera_that_leaves_the_network_time_gets_what_a_recording_gets(live):
     network, overlap = live
     network.gate.release(99)
     for index in range(7):
-        network.now_s += 2
+        network.now_s += 4
         overlap(*scene(TISSUE, index))
         assert network.calls == 1 + index // 2
 

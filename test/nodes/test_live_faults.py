@@ -206,10 +206,16 @@ def test_a_late_tracker_says_nothing_of_frames_that_were_declared_stale(frames):
         assert before_the_pause not in map(stamp_of, graph.targets)
 
 
+def model_is_idle(values):
+    received, processed, dropped = (int(values[f"segmentation.{key}"]) for key in ("received", "processed", "dropped"))
+    return received <= processed + dropped + int(values["errors"])
+
+
 def test_a_slow_models_overlay_outlasts_the_recent_frames(graph, frames, cue):
     overlays = graph.listen("overlay/image", Image)
     wait_for(lambda: graph.show(frames[0]) and overlays)
     overlays.stamped(stamp_of(graph.show(frames[0])[0]))
+    graph.status("inference_node", lambda _, values: model_is_idle(values))
     cue.write_text("hang")
     first, *_ = [graph.show(frame)[0] for frame in frames[:10]]
     cue.write_text("once")
