@@ -19,7 +19,7 @@ _ANYWHERE = 0.1  # a place that is off by this much is none
 _CHECK_INTERVAL = 6  # so few frames drift by hundredths of a pixel
 _CORRECTION_FRAMES = 8  # large drift is taken out by one part in so many
 _FAR_SURER = 8  # a ratio of sigmas
-_MOSTLY, _EVERYWHERE = 0.5, 0.9  # agreements
+_BROADLY, _EVERYWHERE = 0.45, 0.9  # agreements
 _STEADY = 0.002  # a `distance` between two steps
 _STEP_BIAS = 0.02  # of a step's length
 
@@ -160,7 +160,7 @@ class Locator:
         # The witness's own error is in the chain as well.
         chain = max(frame.sigma_px**2 - (fix.sigma_px**2 - own), 0)
         # What matches in only the lesser part of the view, and badly, may be an organ that has moved by itself.
-        doubt = own * (_MOSTLY / min(found.agreement + 1e-3, _MOSTLY)) ** 4
+        doubt = own * (_BROADLY / min(found.agreement + 1e-3, _BROADLY)) ** 4
         # One that matches everywhere has the last word, however the tissue has deformed.
         gain = 1 if chain and found.agreement > _EVERYWHERE else chain / (chain + doubt + 1e-12)
         apart_px = self._apart_px(frame.frame_to_map, fix.frame_to_map)

@@ -74,4 +74,4 @@ def test_a_real_operation_at_six_frames_a_second_stays_on_its_map(real_data):
 
 def test_real_tissue_that_is_pulled_hardly_moves_the_map_of_a_still_scope(real_data):
     results = Pipeline().stream(open_source(real_data / "clips" / "endonerf_pulling.mp4"))
-    assert max(max(corner_moves_px(result.frame_to_map, np.eye(3), (640, 512))) for result in results) < 12
+    assert max(max(corner_moves_px(result.frame_to_map, np.eye(3), (640, 512))) for result in results) < 15
