@@ -3,7 +3,8 @@
 import importlib
 import threading
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from queue import SimpleQueue
 
 import rclpy
@@ -32,12 +33,14 @@ def run_nodes(commands: list[list[str]], endings: SimpleQueue[int]) -> int:
             _start_ros(commands[0])
             for kind, (name, *arguments) in zip(classes, commands, strict=True):
                 nodes.append(kind(name, arguments, process))
-        # A thread each, so that no node's services or model hold up another's frames.
-        threads = [threading.Thread(target=_spin, args=(node, process)) for node in nodes]
+        # Threads of its own for each, so that no node's services or model hold up another's frames.
+        threads = [threading.Thread(target=job, args=(node, process)) for node in nodes for job in (_spin, _listen)]
         for thread in threads:
             thread.start()
         status = next_status(endings)
         process.stopping.set()
+        for node in nodes:
+            node.listener.wake()
         deadline = time.monotonic() + _GRACE_S
         for thread in threads:
             thread.join(deadline - time.monotonic())
@@ -66,13 +69,32 @@ def _spin(node: BaseNode, process: ProcessContext) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     try:
-        node.autostart()
+        with _ending_on_error(node, process):
+            with node.listener.turn:
+                node.autostart()
+            while not process.stopping.is_set():
+                task, _, _ = executor.wait_for_ready_callbacks()  # the node's own timer wakes it
+                with node.listener.turn:
+                    task()
+                if error := task.exception():
+                    raise error
+            with node.listener.turn:
+                node.close()
+    finally:
+        executor.shutdown()
+
+
+def _listen(node: BaseNode, process: ProcessContext) -> None:
+    with _ending_on_error(node, process):
         while not process.stopping.is_set():
-            executor.spin_once()  # the node's own timer wakes it
-        node.close()
+            node.listener.spin_once()
+
+
+@contextmanager
+def _ending_on_error(node: BaseNode, process: ProcessContext) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         if not process.stopping.is_set():
             node.get_logger().fatal(f"{type(error).__name__}: {error}")
             process.end(FAULT)
-    finally:
-        executor.shutdown()

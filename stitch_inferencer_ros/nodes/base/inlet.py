@@ -9,6 +9,7 @@ from rclpy.node import Node
 
 from stitch_inferencer_ros.nodes.base.health import Health
 from stitch_inferencer_ros.nodes.base.interface import Topic
+from stitch_inferencer_ros.nodes.base.listener import Listener
 from stitch_inferencer_ros.nodes.base.meter import Meter
 from stitch_inferencer_ros.nodes.base.process_context import ProcessContext
 from stitch_inferencer_ros.nodes.base.subscriptions import MatchingSubscription
@@ -23,7 +24,7 @@ class Inlet(ABC):
         self.name: str = node.resolve_topic_name(topic.name)
         self.open = False
         self.sent_ns = 0  # when the latest message was published, on the system clock
-        self._node, self._topic, self._receive, self._wanted = node, topic, receive, wanted
+        self._topic, self._receive, self._wanted = topic, receive, wanted
 
     def refresh(self) -> None:
         if not self._wanted():
@@ -69,7 +70,7 @@ class DdsInlet(Inlet):
 
     def __init__(
         self,
-        node: Node,
+        listener: Listener,
         topic: Topic,
         receive: Receiver,
         wanted: Callable[[], bool],
@@ -77,8 +78,8 @@ class DdsInlet(Inlet):
         meter: Meter | None,
         depth: int,
     ) -> None:
-        super().__init__(node, topic, receive, wanted)
-        self._health, self._meter, self._depth = health, meter, depth
+        super().__init__(listener.node, topic, receive, wanted)
+        self._listener, self._health, self._meter, self._depth = listener, health, meter, depth
 
     def refresh(self) -> None:
         super().refresh()
@@ -90,7 +91,7 @@ class DdsInlet(Inlet):
         self._last_number: int | None = None
         topic = self._topic
         self._subscription = MatchingSubscription(
-            self._node, topic.name, topic.type, self._take, self._depth, topic.latched
+            self._listener, topic.name, topic.type, self._take, self._depth, topic.latched
         )
 
     def _unsubscribe(self) -> None:

@@ -15,6 +15,7 @@ from stitch_inferencer_ros.nodes.base.diagnostics import Diagnostics
 from stitch_inferencer_ros.nodes.base.health import ERROR, WARN, Health
 from stitch_inferencer_ros.nodes.base.inlet import DdsInlet, Inlet, LocalInlet, Receiver
 from stitch_inferencer_ros.nodes.base.interface import Service, Topic
+from stitch_inferencer_ros.nodes.base.listener import Listener
 from stitch_inferencer_ros.nodes.base.meter import Meter
 from stitch_inferencer_ros.nodes.base.outlet import Outlet
 from stitch_inferencer_ros.nodes.base.parameters import Parameters
@@ -48,6 +49,7 @@ class BaseNode(LifecycleNode):
         self.process = process
         self.active = False
         self.outlets: dict[Topic, Outlet] = {}
+        self.listener = Listener(self)
         self._inlets: list[Inlet] = []
         self._served: list[Any] = []
         self._settings = Parameters(self, self.SECTIONS, ros_arguments)
@@ -102,7 +104,7 @@ class BaseNode(LifecycleNode):
         if ours and self.process.together:
             inlet = LocalInlet(self, topic, receive, wanted or self.has_work, self.process)
         else:
-            inlet = DdsInlet(self, topic, receive, wanted or self.has_work, self.health, meter, depth)
+            inlet = DdsInlet(self.listener, topic, receive, wanted or self.has_work, self.health, meter, depth)
         self._inlets.append(inlet)
         return inlet
 

@@ -1,18 +1,16 @@
 """Subscribes to a topic with the QoS and message type that its publishers offer."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from geometry_msgs.msg import PoseStamped
-from rclpy.event_handler import SubscriptionEventCallbacks
-from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 
+from stitch_inferencer_ros.nodes.base.listener import Callback, Listener
 from stitch_inferencer_ros.poses.transforms import POSE_TYPES
 
 _COMPRESSED = "/compressed"
@@ -46,16 +44,16 @@ class MatchingSubscription:
 
     def __init__(
         self,
-        node: Node,
+        listener: Listener,
         topic: str,
         kind: Any,
-        callback: Callable[..., None],
+        callback: Callback,
         depth: int = 2,
         latched: bool | None = None,
     ) -> None:
-        self._node, self._callback, self._depth = node, callback, depth
+        self._listener, self._callback, self._depth = listener, callback, depth
         self._topic, self._kind, self._latched = topic, kind, latched
-        self._resolved = node.resolve_topic_name(topic)
+        self._resolved = listener.node.resolve_topic_name(topic)
         compressed = kind is Image and self._resolved.endswith(_COMPRESSED)
         # Start as reliable: resubscribing after a reliable publisher has matched us would lose its first messages.
         expected = Endpoint(self._resolved, CompressedImage if compressed else kind, durability=_durability(latched))
@@ -70,7 +68,7 @@ class MatchingSubscription:
             self._subscription = self._subscribe()
 
     def close(self) -> None:
-        self._node.destroy_subscription(self._subscription)
+        self._listener.unsubscribe(self._subscription)
 
     def _offered(self) -> Endpoint | None:
         choices = [(self._resolved, self._kind)]
@@ -79,7 +77,7 @@ class MatchingSubscription:
         elif self._kind is PoseStamped:
             choices = [(self._resolved, kind) for kind in pose_classes().values()]
         for topic, kind in choices:
-            publishers = self._node.get_publishers_info_by_topic(topic)
+            publishers = self._listener.node.get_publishers_info_by_topic(topic)
             offers = [info.qos_profile for info in publishers if info.topic_type.endswith(f"/{kind.__name__}")]
             if self._latched:
                 offers = [qos for qos in offers if qos.durability == DurabilityPolicy.TRANSIENT_LOCAL]
@@ -94,9 +92,8 @@ class MatchingSubscription:
     def _subscribe(self) -> Subscription:
         topic, kind, reliability, durability = self.endpoint
         qos = QoSProfile(depth=self._depth, reliability=reliability, durability=durability)
-        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)  # `refresh` resolves mismatches
         name = self._topic if topic == self._resolved else topic  # a resolved name must not be remapped again
-        return self._node.create_subscription(kind, name, self._callback, qos, event_callbacks=quiet)
+        return self._listener.subscribe(kind, name, self._callback, qos)
 
 
 def _durability(latched: bool | None) -> DurabilityPolicy:

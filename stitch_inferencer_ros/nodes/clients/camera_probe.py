@@ -11,6 +11,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
 from stitch_inferencer_ros.io.messages.codec import Message, stamp_ns_of
+from stitch_inferencer_ros.nodes.base.listener import Listener
 from stitch_inferencer_ros.nodes.base.subscriptions import MatchingSubscription
 from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 from stitch_inferencer_ros.nodes.bringup.graph import absolute_name, camera_info_beside
@@ -50,7 +51,7 @@ class CameraSample:
         self.arrivals_s.append(time.monotonic())
         self.numbers.append(delivery["publication_sequence_number"] or len(self.numbers))
 
-    def take_info(self, message: Message) -> None:
+    def take_info(self, message: Message, delivery: Mapping[str, Any]) -> None:
         self.info = message
 
 
@@ -69,13 +70,14 @@ def listen_to(topics: Sequence[str]) -> list[CameraSample]:
 
 
 def _listen(node: Node, cameras: Sequence[CameraSample]) -> None:
-    images = [MatchingSubscription(node, camera.topic, Image, camera.take_image, depth=10) for camera in cameras]
-    infos = [MatchingSubscription(node, camera.info_topic, CameraInfo, camera.take_info) for camera in cameras]
+    listener = Listener(node)
+    images = [MatchingSubscription(listener, camera.topic, Image, camera.take_image, depth=10) for camera in cameras]
+    infos = [MatchingSubscription(listener, camera.info_topic, CameraInfo, camera.take_info) for camera in cameras]
     deadline = time.monotonic() + LISTEN_S
     while time.monotonic() < deadline and not all(camera.has_sent_enough for camera in cameras):
         for subscription in images + infos:
             subscription.refresh()
-        rclpy.spin_once(node, timeout_sec=0.1)
+        listener.spin_once(0.1)
 
     published = [name for name, types in node.get_topic_names_and_types() if _IMAGE_TYPES & set(types)]
     for camera, subscription in zip(cameras, images, strict=True):

@@ -11,7 +11,6 @@ from typing import Any, Final
 
 import psutil
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
@@ -24,6 +23,7 @@ from stitch_inferencer_ros.core.targets import Box
 from stitch_inferencer_ros.io.messages.codec import Message
 from stitch_inferencer_ros.nodes.base.interface import ADD_TARGET, REPLAYED_IMAGE, REPLAYED_MASK, Service, Topic
 from stitch_inferencer_ros.nodes.base.items import messages
+from stitch_inferencer_ros.nodes.base.listener import Listener
 from stitch_inferencer_ros.nodes.bringup.dds import dds_environment
 from stitch_inferencer_ros.nodes.bringup.graph import EYES, describe_graph
 from stitch_inferencer_ros.nodes.bringup.launcher import Launcher
@@ -42,8 +42,7 @@ class Client:
         self.namespace = node.get_namespace()
         self._node, self._launcher = node, launcher
         self._checked_s = 0.0
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(node)
+        self._listener = Listener(node)
         self._cameras = [node.create_publisher(Image, REPLAYED_IMAGE.under(eye).name, _QUEUE) for eye in eyes]
         self._masks = [node.create_publisher(Image, REPLAYED_MASK.under(eye).name, _QUEUE) for eye in eyes]
 
@@ -53,7 +52,7 @@ class Client:
         return {name.removeprefix(f"{self.namespace}/"): pid for name, pid in self._launcher.pids.items()}
 
     def listen(self, topic: Topic, callback: Callable[[Message], None]) -> None:
-        self._node.create_subscription(topic.type, topic.name, callback, _QUEUE)
+        self._listener.subscribe(topic.type, topic.name, lambda message, _: callback(message), _QUEUE)
 
     def send(self, frames: Sequence[Frame]) -> None:
         """One frame per eye."""
@@ -77,7 +76,12 @@ class Client:
         client: Any = self._node.create_client(service.type, service.name)
         self.wait_until(client.service_is_ready)
         answer = client.call_async(service.type.Request(**fields))
-        self.wait_until(answer.done)
+
+        def answered() -> bool:
+            rclpy.spin_until_future_complete(self._node, answer, timeout_sec=_CHECK_PERIOD_S)
+            return answer.done()
+
+        self.wait_until(answered)
         self._node.destroy_client(client)
         response: Message = answer.result()
         if not response.success:
@@ -96,7 +100,7 @@ class Client:
         deadline = time.monotonic() + duration_s
         while not until():
             left_s = deadline - time.monotonic()
-            self._executor.spin_once(min(max(left_s, 0.0), _CHECK_PERIOD_S))
+            self._listener.spin_once(min(max(left_s, 0.0), _CHECK_PERIOD_S))
             self._check_nodes()
             if left_s <= 0:
                 return bool(until())
