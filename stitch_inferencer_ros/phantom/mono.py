@@ -46,7 +46,7 @@ class Phantom:
         self._draw_tools = partial(draw_instruments, seed=seed, offset_px=np.zeros(2)) if tools else None
         self._breathing_px = breathing_px
 
-    def frame(self, index: int) -> PhantomFrame:
+    def frame(self, index: float) -> PhantomFrame:
         draw = partial(self._draw_tools, index=index) if self._draw_tools else None
         exposure = self._scope.expose(self._tissue, lambda pixels: self._pixel_to_tissue(pixels, index), index, draw)
         return PhantomFrame(**vars(exposure), frame_to_scene=self.frame_to_scene(index))
@@ -63,11 +63,11 @@ class Phantom:
             in_scene = on_tissue - self._displacement(in_scene, index)
         return transform(np.linalg.inv(self.frame_to_scene(index)), in_scene)
 
-    def _pixel_to_tissue(self, pixels: Points, index: int) -> Points:
+    def _pixel_to_tissue(self, pixels: Points, index: float) -> Points:
         in_scene = transform(self.frame_to_scene(index), pixels)
         return in_scene + self._displacement(in_scene, index)
 
-    def _displacement(self, in_scene: Points, index: int) -> Points:
+    def _displacement(self, in_scene: Points, index: float) -> Points:
         """Breathing, in pixels (... x 2): a wave about as long as the frame is high, which no homography fits."""
         phases = in_scene @ np.array([[2.1, 4.6], [4.9, -2.4]]) / min(self.size)
         return self._breathing_px * math.sin(math.tau * index / _BREATH_FRAMES) * np.sin(phases)

@@ -9,10 +9,10 @@ import numpy as np
 from stitch_inferencer_ros.core.arrays import Matrix, Size
 from stitch_inferencer_ros.core.geometry import centre_of, translation
 
-CameraPath: TypeAlias = Callable[[int], Matrix]
+CameraPath: TypeAlias = Callable[[float], Matrix]
 
 
-def still(index: int) -> Matrix:
+def still(index: float) -> Matrix:
     return np.eye(3)
 
 
@@ -28,7 +28,7 @@ def wandering(size: Size, seed: int) -> CameraPath:
     reach = np.array([0.3 * size[0], 0.2 * size[1], math.radians(8), 0.1]) * random.choice([-1, 1], 4)
     centre = centre_of(size)
 
-    def frame_to_scene(index: int) -> Matrix:
+    def frame_to_scene(index: float) -> Matrix:
         x, y, roll, log_zoom = reach * np.sin(math.tau * index / periods_frames)
         cos, sin = math.exp(log_zoom) * math.cos(roll), math.exp(log_zoom) * math.sin(roll)
         turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

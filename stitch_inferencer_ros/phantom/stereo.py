@@ -85,7 +85,7 @@ class StereoPhantom:
         self._hill_phases = random.uniform(0, math.tau, 2)
         self._directions = random.choice([-1, 1], 6)
 
-    def frame(self, index: int) -> tuple[Exposure, Exposure]:
+    def frame(self, index: float) -> tuple[Exposure, Exposure]:
         return self._expose(index, LEFT), self._expose(index, RIGHT)
 
     def frames(self, count: int, *, with_masks: bool = True) -> Iterator[tuple[Frame, Frame]]:
@@ -120,7 +120,7 @@ class StereoPhantom:
         file.write_text(storage.releaseAndGetString(), encoding="utf-8")
         return file
 
-    def _expose(self, index: int, eye: int) -> Exposure:
+    def _expose(self, index: float, eye: int) -> Exposure:
         moment = index + _DELAY_FRAMES[eye]
         px_per_m = self.eyes[LEFT].camera_matrix[0, 0] / _MEAN_DEPTH_M
         tool_m = np.array([[0, 0, _TOOL_DEPTH_M]])

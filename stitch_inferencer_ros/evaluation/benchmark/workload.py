@@ -39,19 +39,24 @@ class Workload:
 class Clip:
     """Phantom frames, rendered beforehand so that rendering is not timed, and looped forwards and backwards."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, rate_hz: float = FRAME_RATE_HZ) -> None:
+        """They are stamped as by a camera of this rate. A slow one sees the scene in slow motion."""
         phantom = StereoPhantom(workload.size) if workload.stereo else Phantom(workload.size)
         channels = (4 if workload.masks_given else 3) * (2 if workload.stereo else 1)
         frame_bytes = workload.size[0] * workload.size[1] * channels
         count = min(WARM_UP_FRAMES + workload.frames, max(2, MAX_CLIP_BYTES // frame_bytes))
-        rendered = phantom.frames(count, with_masks=workload.masks_given)
-        self._rendered: list[Eyes] = [(eyes,) if isinstance(eyes, Frame) else eyes for eyes in rendered]
+        self._rendered: list[Eyes] = []
+        for index in range(count):
+            eyes = phantom.frame(index * min(1, FRAME_RATE_HZ / rate_hz))
+            exposures = eyes if isinstance(eyes, tuple) else (eyes,)
+            self._rendered.append(tuple(eye.as_frame(with_mask=workload.masks_given) for eye in exposures))
+        self._interval_ns = 1e9 / rate_hz
         self.bytes = count * frame_bytes
 
     def play(self, start: int, count: int) -> Iterator[Eyes]:
         """Stamps keep increasing when the clip reverses."""
-        last = len(self._rendered) - 1
+        last, first_ns = len(self._rendered) - 1, self._rendered[0][0].stamp_ns
         for index in range(start, start + count):
-            shown = last - abs(index % (2 * last) - last)
-            delay_ns = round((index - shown) * 1e9 / FRAME_RATE_HZ)
-            yield tuple(replace(frame, stamp_ns=frame.stamp_ns + delay_ns) for frame in self._rendered[shown])
+            eyes = self._rendered[last - abs(index % (2 * last) - last)]
+            delay_ns = first_ns + round(index * self._interval_ns) - eyes[0].stamp_ns
+            yield tuple(replace(frame, stamp_ns=frame.stamp_ns + delay_ns) for frame in eyes)

@@ -108,7 +108,7 @@ class NodeReports:
 
 
 def bench_live(config: Config, workload: Workload, rate_hz: float, one_process: bool) -> Figures:
-    clip = Clip(workload)
+    clip = Clip(workload, rate_hz)
     config = changed(config, {"node.stale_after_s": PATIENCE_S})  # pauses between the phases are no fault
     start_s = time.perf_counter()
     graph = private_graph(config, stereo=workload.stereo, masks_given=workload.masks_given, one_process=one_process)
