@@ -21,8 +21,9 @@ _FLOW_SIZE, _SPACING_PX = (80, 64), 4
 _REDNESS = np.array([[0.95, -0.4, -0.15, 50]], np.float32)  # a tool's outline is stronger in this than in grey
 _LEVELS_PER_LOGIT = 12
 _AMPLE = 3  # times the network's time: with less between two frames, they are in a hurry
-_GROSS_MISFIT = 3  # in a hurry, or if the frame before had to, a frame waits for it from this misfit on,
+_GROSS_MISFIT = 3  # in a hurry, or just after a change, a frame waits for it only from this misfit on,
 _ROUTINE_LAG, _URGENT_LAG = 4, 2  # or once that has been at work for so many frames: after no change, and after one
+_USUAL_RATE_HZ = 30  # which `max_interval` is meant for
 
 
 class _Trail(NamedTuple):
@@ -36,12 +37,17 @@ class _Trail(NamedTuple):
     def __deepcopy__(self, _: object) -> "_Trail":
         return self  # it never changes, and a future cannot be copied
 
+    @property
+    def follows_a_change(self) -> bool:
+        """Closely. A restless scene would otherwise send every frame to the network."""
+        return self.age <= self.lag == _URGENT_LAG
+
     def extended(self, step: Points) -> "_Trail":
         return self._replace(sources=sampled(self.sources, step, borderMode=cv2.BORDER_REPLICATE), age=self.age + 1)
 
 
 class PropagatedModel:
-    """For a model with one map of logits. A frame that the flow does not explain goes to the network at once."""
+    """For a model with one map of logits. A frame that the flow does not explain goes to the network."""
 
     def __init__(self, model: ImageModel, max_interval: int, live: bool = False) -> None:
         """With `live`, frames that come too quickly for the network go on with carried scores while it runs."""
@@ -51,8 +57,8 @@ class PropagatedModel:
         self._network = BackgroundWorker(threaded=live)
         self._redness: Array | None = None  # of the latest frame
         self._trails: list[_Trail] = []  # to the scored frame in use, and to the one that the network is working on
-        self._restless = False  # the flow did not explain the latest frame
-        self._network_s, self._idle_since_s = 0.0, -math.inf
+        self._network_s = 0.0
+        self._begun_s = self._idle_since_s = -math.inf
 
     def labels(self, image: Image, border: Mask) -> Mask:
         """Non-zero on what the network finds. `border` is non-zero outside the scope's view."""
@@ -66,23 +72,26 @@ class PropagatedModel:
 
     def _scores(self, image: Image, small: Image, inside: Mask, hurried: bool) -> Array:
         trails, self._trails = self._followed(small), []  # after an error, the next frame starts afresh
-        restless, self._restless = self._restless, False
+        lag = _ROUTINE_LAG
         if trails and (hurried or trails[0].age < self._max_interval):
             scores, misfit = trails[0].scored.result().carried_to(small, inside, trails[0].sources)
             if misfit >= 1 and len(trails) > 1 and trails[1].lag == _ROUTINE_LAG:  # it is of before the change
                 trails = trails[1:]
                 scores, misfit = trails[0].scored.result().carried_to(small, inside, trails[0].sources)
-            if misfit < (_GROSS_MISFIT if hurried or restless else 1):
-                if hurried and len(trails) == 1 and (misfit >= 1 or trails[0].age >= self._max_interval):
-                    trails.append(
-                        self._begin(image.copy(), small, inside, _URGENT_LAG if misfit >= 1 else _ROUTINE_LAG)
-                    )
+            lag = _URGENT_LAG if misfit >= 1 else _ROUTINE_LAG
+            if misfit < (_GROSS_MISFIT if hurried or trails[0].follows_a_change else 1):
+                if hurried and len(trails) == 1 and (misfit >= 1 or self._is_stale(trails[0])):
+                    trails.append(self._begin(image.copy(), small, inside, lag))
                 self._trails = trails
                 return scores
-            self._restless = True
-        trail = self._begin(image, small, inside, lag=0)
+        trail = self._begin(image, small, inside, lag)
         scores, self._trails = trail.scored.result().scores, [trail]
         return scores
+
+    def _is_stale(self, trail: _Trail) -> bool:
+        """A faster camera does not make the network run more often."""
+        interval = self._max_interval
+        return trail.age >= interval and time.monotonic() - self._begun_s >= (interval - 1) / _USUAL_RATE_HZ
 
     def _followed(self, small: Image) -> list[_Trail]:
         before, self._redness = self._redness, cv2.resize(cv2.transform(small, _REDNESS), _FLOW_SIZE)
@@ -93,6 +102,7 @@ class PropagatedModel:
         return trails[-1:] if trails[-1].scored.done() or trails[-1].age >= trails[-1].lag else trails
 
     def _begin(self, image: Image, small: Image, inside: Mask, lag: int) -> _Trail:
+        self._begun_s = time.monotonic()
         return _Trail(self._network.submit(partial(self._score, image, small, inside)), pixel_grid(_SIZE), lag)
 
     def _score(self, image: Image, small: Image, inside: Mask) -> ScoredFrame:

@@ -109,6 +109,25 @@ def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
     assert network.calls == 2
 
 
+def test_glare_that_comes_and_goes_does_not_wake_the_network():
+    network = FindsBlue()
+    model = PropagatedModel(network, max_interval=6)
+    for index in range(6):
+        model.labels(cv2.circle(TISSUE.copy(), (60 + 40 * index, 80), 14, (255, 250, 250), cv2.FILLED), NO_BORDER)
+    assert network.calls == 1
+
+
+@pytest.mark.parametrize("second_at", range(2, 7))
+def test_a_small_tip_soon_after_another_reaches_the_network_within_two_frames(second_at):
+    network, image = FindsBlue(), TISSUE.copy()
+    model = PropagatedModel(network, max_interval=20)
+    for index in range(max(second_at, 4) + 1):
+        if index in (1, second_at):
+            image[120:132, 40 * index : 40 * index + 12] = 40, 60, 200
+        model.labels(image, NO_BORDER)
+    assert network.calls == 3
+
+
 class Gated(FindsLeftBlue):
     """Every answer takes a second on the clock, and all but the first wait for the gate."""
 
@@ -162,6 +181,22 @@ def test_a_camera_that_leaves_the_network_time_gets_what_a_recording_gets(live):
         network.now_s += 4
         overlap(*scene(TISSUE, index))
         assert network.calls == 1 + index // 2
+
+
+def test_a_faster_camera_does_not_make_the_network_run_more_often(monkeypatch):
+    network, now_s = FindsBlue(), [0.0]
+    monkeypatch.setattr(propagation, "time", SimpleNamespace(monotonic=lambda: now_s[0] + 0.02 * network.calls))
+
+    def calls_in_two_seconds(rate_hz):
+        model, before = PropagatedModel(network, max_interval=6, live=True), network.calls
+        model._network = propagation.BackgroundWorker(threaded=False)
+        for _ in range(2 * rate_hz):
+            now_s[0] += 1 / rate_hz
+            model.labels(TISSUE, NO_BORDER)
+        return network.calls - before
+
+    assert calls_in_two_seconds(30) == 10
+    assert calls_in_two_seconds(120) <= 14
 
 
 def test_a_failure_beside_live_frames_is_raised_once(live):
