@@ -92,10 +92,11 @@ def test_a_bad_size_is_refused(size):
     assert f"--size {size}" in ended.err
 
 
-def test_the_clip_reverses_while_its_stamps_keep_increasing():
-    clip = Clip(Workload((160, 120), frames=0, targets=0, masks_given=False, stereo=False))
+@pytest.mark.parametrize("rate_hz", [15, 30, 60])
+def test_the_clip_reverses_while_its_stamps_keep_the_cameras_rate(rate_hz):
+    clip = Clip(Workload((160, 120), frames=0, targets=0, masks_given=False, stereo=False), rate_hz)
     frames = [frame for (frame,) in clip.play(0, 3 * WARM_UP_FRAMES)]
 
     assert frames[WARM_UP_FRAMES].image is frames[WARM_UP_FRAMES - 2].image
     steps_ns = [later.stamp_ns - frame.stamp_ns for frame, later in pairwise(frames)]
-    assert steps_ns == pytest.approx([1e9 / 30] * len(steps_ns), abs=3)
+    assert steps_ns == pytest.approx([1e9 / rate_hz] * len(steps_ns), abs=3)
