@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from stitch_inferencer_ros.alignment.cell_matches import CellMatches
-from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Size
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Size
 from stitch_inferencer_ros.core.geometry import corner_moves_px
 
 Features = TypeVar("Features")
@@ -40,8 +40,8 @@ class Aligner(Protocol[Features]):
     def prefetch(self, image: Image) -> None:
         """Start whatever needs no mask, so that it can run beside the mask networks. Calling it is optional."""
 
-    def describe(self, image: Image, tissue: Mask) -> Features:
-        """Extract a frame's features. Only pixels where `tissue` is non-zero may count."""
+    def describe(self, image: Image, tissue: Mask, grey: Array | None = None) -> Features:
+        """Extract a frame's features, only where `tissue` is set. That and `grey` show the whole frame, at any size."""
 
     def can_align(self, features: Features) -> bool:
         """Whether the frame shows enough to be aligned at all."""

@@ -7,11 +7,8 @@ import cv2
 from stitch_inferencer_ros.alignment.aligner import Aligner
 from stitch_inferencer_ros.alignment.flow import FlowAligner
 from stitch_inferencer_ros.alignment.flow_filter import FlowFilter
-from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
 from stitch_inferencer_ros.core.arrays import Array, Image, Mask, size_of
-
-_NEARLY = 0.9  # of the side that is asked for: halving leaves as much
 
 
 class FeatureExtractor:
@@ -30,11 +27,9 @@ class FeatureExtractor:
 
     def describe(self, image: Image, grey: Array, tissue: Mask) -> Any:
         """`grey` and `tissue` show the whole frame, reduced."""
-        side_px = min(self._config.align.working_side_px, max(image.shape))
-        if isinstance(self.aligner, FlowAligner) and not self._flow_filter and max(grey.shape) >= _NEARLY * side_px:
-            return TexturedFrame.of(grey, tissue, size_of(image), self._config.align.working_side_px)
-        tissue = cv2.resize(tissue, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT)
-        return self.aligner.describe(image, self._flow_filter(image, tissue) if self._flow_filter else tissue)
+        if self._flow_filter:
+            tissue = self._flow_filter(image, cv2.resize(tissue, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT))
+        return self.aligner.describe(image, tissue, grey)
 
     def reset(self) -> None:
         if self._flow_filter:

@@ -9,7 +9,7 @@ import numpy as np
 
 from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.core.arrays import Array, Matrix, Points, Size
-from stitch_inferencer_ros.core.geometry import centre_of, is_distorted, normalised
+from stitch_inferencer_ros.core.geometry import centre_of, is_distorted, length, normalised
 from stitch_inferencer_ros.kernels.homography import refined
 
 MIN_INLIERS = 12
@@ -62,7 +62,7 @@ def _checked(
 
 
 def _errors_px(current_to_reference: Matrix, current: Points, reference: Points) -> Array:
-    return np.hypot(*(cv2.perspectiveTransform(current[None].astype(float), current_to_reference)[0] - reference).T)
+    return length(cv2.perspectiveTransform(current[None].astype(float), current_to_reference)[0] - reference)
 
 
 def held_back(fitted: Matrix, rest: Matrix, current: Points, reference: Points, noise_px: float) -> Matrix:

@@ -11,7 +11,7 @@ from stitch_inferencer_ros.alignment.cell_matches import match_cells, textures
 from stitch_inferencer_ros.alignment.fit import Fit, fit_homography, fit_similarity, held_back
 from stitch_inferencer_ros.alignment.textured_frame import TexturedFrame
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.core.arrays import Image, Mask, Matrix, Points, size_of
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, size_of
 from stitch_inferencer_ros.core.geometry import is_distorted, transform
 from stitch_inferencer_ros.core.imaging import eroded, sampled
 
@@ -26,6 +26,7 @@ _RECOGNISED_COVERAGE = 0.12
 
 _NEARLY_RIGHT = 0.012  # a `distance`
 _MIN_DETAIL = 0.013  # of the brightness, at the coarse scale; any less is noise, or blur without a trace of tissue
+_NEARLY_AS_FINE = 0.9  # of the side that is asked for: halving leaves as much
 _WINDOW_PX = 16
 _TOLERANCE_CELLS = 0.4
 _NOISE_CELLS = 0.006
@@ -39,8 +40,10 @@ class FlowAligner:
     def prefetch(self, image: Image) -> None:
         """Everything here needs the mask."""
 
-    def describe(self, image: Image, tissue: Mask) -> TexturedFrame:
-        return TexturedFrame.of(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), tissue, size_of(image), self._side_px)
+    def describe(self, image: Image, tissue: Mask, grey: Array | None = None) -> TexturedFrame:
+        if grey is None or max(grey.shape) < _NEARLY_AS_FINE * min(self._side_px, max(image.shape)):
+            grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        return TexturedFrame.of(grey, tissue, size_of(image), self._side_px)
 
     def can_align(self, features: TexturedFrame) -> bool:
         enough = cv2.countNonZero(features.inside) >= 2 * _MIN_COVERAGE * features.inside.size

@@ -8,7 +8,7 @@ import numpy as np
 from stitch_inferencer_ros.alignment.aligner import Alignment
 from stitch_inferencer_ros.alignment.dlt import MIN_MATCHES, weighted_dlt
 from stitch_inferencer_ros.config import Config
-from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points
+from stitch_inferencer_ros.core.arrays import Array, Image, Mask, Matrix, Points, size_of
 from stitch_inferencer_ros.core.geometry import is_distorted, transform
 from stitch_inferencer_ros.runtime.devices import require, torch_device
 
@@ -38,8 +38,8 @@ class LightGlueAligner:
     def prefetch(self, image: Image) -> None:
         self._matcher.prefetch(image)
 
-    def describe(self, image: Image, tissue: Mask) -> "Keypoints":
-        return self._matcher.find(image, tissue)
+    def describe(self, image: Image, tissue: Mask, grey: Array | None = None) -> "Keypoints":
+        return self._matcher.find(image, cv2.resize(tissue, size_of(image), interpolation=cv2.INTER_NEAREST_EXACT))
 
     def can_align(self, features: "Keypoints") -> bool:
         return len(features.points) >= (MIN_INLIERS if self._verify_always else MIN_MATCHES)
