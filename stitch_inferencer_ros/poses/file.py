@@ -17,6 +17,7 @@ import numpy as np
 
 from stitch_inferencer_ros.core.errors import InputError
 from stitch_inferencer_ros.core.rigid import check_pose
+from stitch_inferencer_ros.io.formats import check_format
 from stitch_inferencer_ros.io.naming import naming
 from stitch_inferencer_ros.poses.columns import PLAIN, TUM, Columns, columns_of, is_header, is_unit
 from stitch_inferencer_ros.poses.transforms import Transform
@@ -38,6 +39,7 @@ class PoseFile:
     def __init__(self, path: Path) -> None:
         stamps_ns, poses, dropped = array("q"), array("d"), 0
         self._names: list[tuple[str, str]] = []
+        check_format(path, "save its poses as CSV")
         with naming(path):
             columns, rows = _table(_lines(path))
             scales = columns.scales
@@ -82,8 +84,6 @@ class PoseFile:
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     with path.open("rb") as file:
         start = file.read(4)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x93NUM")):
-        raise InputError("it is a spreadsheet or a NumPy file; save it as CSV")
     with path.open(encoding=json.detect_encoding(start), errors="replace") as file:
         for number, line in enumerate(iter(partial(file.readline, _MAX_LINE), ""), 1):
             if len(line) == _MAX_LINE:

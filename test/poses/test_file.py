@@ -41,7 +41,7 @@ REFUSED = {
     "50000000000 0 0 0 0 0 0 1": "not a time in seconds",
     "12:00:01.5,0,0,0,0,0,0,1": "a time of day",
     "x" * 10**5: "line 1: it is too long",
-    "PK\3\4": "a spreadsheet",
+    "PK\3\4" + 26 * "\0" + "[Content_Types].xml": "a spreadsheet",
     "t,x,y,z,roll,pitch,yaw\n0,0,0,0,0,0,0": "Euler angles",
     "# frame t x y z rx ry rz\n0 0 0 0 0 0 0 1": "Euler angles",
     "0 0 0 0 0 0 0": "Euler angles",
