@@ -36,11 +36,6 @@ class Sighting:
     features: Any  # the aligner's
     unmasked: Mask | None = None  # of the small frame: the tools that the mask has missed, and marks on the screen
 
-    @property
-    def tissue(self) -> Mask:
-        """At the working size."""
-        return self.live.tissue if self.unmasked is None else self.live.without(self.unmasked, self.live.tissue)
-
     @cached_property
     def inside(self) -> Array:
         """For each pixel of the small frame, how far it lies inside the tissue, in margins. Without one, very far."""

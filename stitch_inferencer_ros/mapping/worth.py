@@ -18,7 +18,7 @@ _LEVELS = 200  # in a margin
 
 def usable(seen: Sighting) -> Mask:
     """At the working size: the tissue that is better than no view at all."""
-    tissue = seen.tissue
+    tissue = seen.live.tissue if seen.unmasked is None else seen.live.without(seen.unmasked, seen.live.tissue)
     if not seen.live.margin_px:
         return tissue
     levels = cv2.convertScaleAbs(seen.inside, alpha=_LEVELS)  # quick to enlarge

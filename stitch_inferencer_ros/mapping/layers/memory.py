@@ -70,7 +70,7 @@ class Memory:
         strained = window and self._deformation.update(window, motion, self.map_to_sheet)
         if strained and may_redraw and self._deformation.region and self._ages.extent:
             moved = self._ages.extent.grown(int(np.abs(self._deformation.shift.values).max()) + REDUCTION)
-            self._redraw(_on_cells(moved & self._deformation.region & self._bounds), np.eye(3))
+            self._redraw(_starting_on(CELL_PX, moved & self._deformation.region & self._bounds), np.eye(3))
 
     def relight(self, image: Image, tissue: Mask, image_to_map: Matrix, stored: bool) -> None:
         """Light the remembered tissue like the live tissue of a reduced frame."""
@@ -227,7 +227,7 @@ class Memory:
 
     def _storing_mesh(self, image_to_map: Matrix, footprint: Rect) -> tuple[Rect, Mesh]:
         """Where the tissue in a rectangle of the sheet is stored, and the mesh that takes an image there."""
-        rect = _on_blocks(footprint.grown(self._deformation.largest_shift_px)) & self._bounds
+        rect = _starting_on(REDUCTION, footprint.grown(self._deformation.largest_shift_px)) & self._bounds
         stored_at = nodes(rect.size) + np.array(rect[:2], np.float32)
         in_image = projected(np.linalg.inv(self.map_to_sheet @ image_to_map), self._deformation.tissue_at(stored_at))
         gain = np.exp(-self._lighting.log_gain.at(stored_at)) if self._lighting else None
@@ -286,12 +286,8 @@ class Memory:
             self._deformation.region = self._deformation.region.moved(x, y)
 
 
-def _on_cells(rect: Rect) -> Rect:
-    return rect._replace(left=rect.left - rect.left % CELL_PX, top=rect.top - rect.top % CELL_PX)
-
-
-def _on_blocks(rect: Rect) -> Rect:
-    return rect._replace(left=rect.left - rect.left % REDUCTION, top=rect.top - rect.top % REDUCTION)
+def _starting_on(step_px: int, rect: Rect) -> Rect:
+    return rect._replace(left=rect.left - rect.left % step_px, top=rect.top - rect.top % step_px)
 
 
 def _moved(source: Buffer, blank: Buffer, x: int, y: int) -> Buffer:
