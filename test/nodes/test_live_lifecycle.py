@@ -1,5 +1,6 @@
 import os
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,6 +11,15 @@ from stitch_inferencer_ros.msg import Homography, Target
 from support.ros import NO_NETWORKS, PATIENT, Graph, MonoGraph, wait_for
 
 NODES = ("inference_node", "stitch_node", "mask_node")
+
+
+def test_a_node_looks_up_no_types():
+    """Fast DDS has crashed in the threads that do."""
+    with MonoGraph(NO_NETWORKS) as graph:
+        graph.wait_until_active(*NODES)
+        threads = Path(f"/proc/{graph.process_of('stitch_node').pid}/task")
+        names = [(thread / "comm").read_text() for thread in threads.iterdir()]
+    assert not [name for name in names if name.startswith("dds.tls")]
 
 
 def test_a_supervisor_drives_the_nodes(frames, segmenter, tmp_path):

@@ -39,6 +39,10 @@ _NODE_PROFILE = """\
     <rtps>
       <useBuiltinTransports>false</useBuiltinTransports>
       <userTransports><transport_id>shm</transport_id><transport_id>udp</transport_id></userTransports>
+      <!-- ROS matches types by name, and the thread that looks them up has crashed a starting node. -->
+      <propertiesPolicy><properties>
+        <property><name>fastdds.type_propagation</name><value>disabled</value></property>
+      </properties></propertiesPolicy>
       {discovery}
     </rtps>
   </participant>
