@@ -94,7 +94,7 @@ class Depth:
         """H x W, float32: `z_m` on the frame's own pixels. No pixel floats between an organ and the one behind it."""
         smooth = cv2.resize(self.z_m, self.frame_size)
         nearest = cv2.resize(self.z_m, self.frame_size, interpolation=cv2.INTER_NEAREST_EXACT)
-        on_one_organ = cv2.inRange(smooth / nearest, (1 - _EDGE / 2,), (1 + _EDGE / 2,))
+        on_one_organ = cv2.inRange(np.divide(smooth, nearest), (1 - _EDGE / 2,), (1 + _EDGE / 2,))
         return cv2.copyTo(smooth, on_one_organ, nearest)
 
     def undistorted_image(self) -> Array:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, TypeAlias
 
-from rclpy.callback_groups import CallbackGroup
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
@@ -18,7 +18,7 @@ from rclpy.subscription import Subscription
 Callback: TypeAlias = Callable[[Any, Mapping[str, Any]], object]  # is given a message and its info
 
 
-class _NeverExecuted(CallbackGroup):
+class _NeverExecuted(MutuallyExclusiveCallbackGroup):
     def can_execute(self, entity: object) -> bool:
         return False
 
@@ -56,17 +56,19 @@ class Listener:
         with ExitStack() as in_use:  # what another thread destroys meanwhile lasts until the end
             with self.turn:
                 subscriptions = tuple(self._callbacks)
-                for entity in (*subscriptions, self._changed):
-                    in_use.enter_context(entity.handle)
-            ready = self._wait(subscriptions, timeout_s)
-            for subscription in ready:
+                for subscription in subscriptions:
+                    in_use.enter_context(subscription.handle)
+            in_use.enter_context(self._changed.handle)
+            for subscription in self._wait(subscriptions, timeout_s):
                 with self.turn:
                     callback = self._callbacks.get(subscription)
                     if callback and (taken := subscription.handle.take_message(subscription.msg_type, False)):
                         callback(*taken)
 
     def _wait(self, subscriptions: tuple[Subscription, ...], timeout_s: float | None) -> list[Subscription]:
-        wait_set = rclpy_implementation.WaitSet(len(subscriptions), 1, 0, 0, 0, 0, self.node.context.handle)
+        context = self.node.context.handle
+        assert context
+        wait_set = rclpy_implementation.WaitSet(len(subscriptions), 1, 0, 0, 0, 0, context)
         wait_set.clear_entities()
         for subscription in subscriptions:
             wait_set.add_subscription(subscription.handle)
