@@ -3,7 +3,7 @@ import threading
 import pytest
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from std_msgs.msg import Int32
+from std_msgs.msg import Int32, Int64
 
 from stitch_inferencer_ros.nodes.base.listener import Listener
 from support.ros import started_context, wait_for
@@ -33,9 +33,8 @@ def test_the_executor_leaves_its_messages_to_the_listener(node):
     assert [(number, info["source_timestamp"] > 0) for number, info in taken] == [(7, True)]
 
 
-def test_subscriptions_come_and_go_while_it_waits_on_another_thread(node):
-    listener, publisher, done = Listener(node), node.create_publisher(Int32, "numbers", 10), threading.Event()
-    taken = []
+def test_another_thread_changes_a_topics_type_while_it_waits(node):
+    listener, done, taken = Listener(node), threading.Event(), []
 
     def spin():
         while not done.is_set():
@@ -43,15 +42,19 @@ def test_subscriptions_come_and_go_while_it_waits_on_another_thread(node):
 
     thread = threading.Thread(target=spin, daemon=True)
     thread.start()
+    ends = None
     for number in range(20):
-        subscription = listener.subscribe(Int32, "numbers", lambda message, _: taken.append(message.data), 10)
+        kind = (Int32, Int64)[number % 2]
+        with listener.turn():
+            if ends:
+                ends[0].publish(ends[0].msg_type(data=-1))
+                node.destroy_publisher(ends[0])
+                listener.unsubscribe(ends[1])
+            publisher = node.create_publisher(kind, "numbers", 10)
+            ends = publisher, listener.subscribe(kind, "numbers", lambda message, _: taken.append(message.data), 10)
         wait_for(publisher.get_subscription_count, "a match")
-        publisher.publish(Int32(data=number))
+        publisher.publish(kind(data=number))
         wait_for(lambda number=number: number in taken, "the message")
-        with listener.turn:
-            publisher.publish(Int32(data=-1))
-            listener.unsubscribe(subscription)
-        wait_for(lambda: not publisher.get_subscription_count(), "the subscription's end")
     done.set()
     listener.wake()
     thread.join(10)

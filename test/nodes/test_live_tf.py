@@ -34,7 +34,8 @@ class RobotNode(BaseNode):
         def attempt():
             send()
             for _ in range(10):
-                rclpy.spin_once(self, timeout_sec=0.002)
+                rclpy.spin_once(self, timeout_sec=0)
+                self.listener.spin_once(0.002)
             pose = self.robot.at(STAMP_NS, "scope")
             return fits(pose) and pose
 

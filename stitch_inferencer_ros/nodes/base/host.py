@@ -70,15 +70,15 @@ def _spin(node: BaseNode, process: ProcessContext) -> None:
     executor.add_node(node)
     try:
         with _ending_on_error(node, process):
-            with node.listener.turn:
+            with node.listener.turn():
                 node.autostart()
             while not process.stopping.is_set():
                 task, _, _ = executor.wait_for_ready_callbacks()  # the node's own timer wakes it
-                with node.listener.turn:
+                with node.listener.turn():
                     task()
                 if error := task.exception():
                     raise error
-            with node.listener.turn:
+            with node.listener.turn():
                 node.close()
     finally:
         executor.shutdown()

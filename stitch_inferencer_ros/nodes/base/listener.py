@@ -4,8 +4,8 @@ rclpy's executor builds a wait set of all the node's services twice for each mes
 """
 
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
@@ -24,46 +24,48 @@ class _NeverExecuted(MutuallyExclusiveCallbackGroup):
 
 
 class Listener:
-    """Callbacks run inside `spin_once`. Another thread may come between them by holding the `turn`."""
+    """Callbacks run inside `spin_once`. Any other thread must take a `turn` to subscribe or unsubscribe."""
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.turn = threading.RLock()
         self._callbacks: dict[Subscription, Callback] = {}
-        self._changed = node.create_guard_condition(lambda: None, _NeverExecuted())
+        self._waking = node.create_guard_condition(lambda: None, _NeverExecuted())
+        self._next, self._busy = threading.Lock(), threading.Lock()  # the first keeps a waiting thread's place
+
+    @contextmanager
+    def turn(self, wake: bool = True) -> Iterator[None]:
+        """Ends the present wait, and holds off the next. A subscription in a wait set could not be destroyed."""
+        with self._next:
+            if wake:
+                self.wake()
+            self._busy.acquire()
+        try:
+            yield
+        finally:
+            self._busy.release()
+
+    def wake(self) -> None:
+        self._waking.trigger()
 
     def subscribe(self, kind: Any, topic: str, callback: Callback, qos: QoSProfile | int) -> Subscription:
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         subscription = self.node.create_subscription(
             kind, topic, lambda _: None, qos, callback_group=_NeverExecuted(), event_callbacks=quiet
         )
-        with self.turn:
-            self._callbacks[subscription] = callback
-        self.wake()
+        self._callbacks[subscription] = callback
         return subscription
 
     def unsubscribe(self, subscription: Subscription) -> None:
-        with self.turn:
-            del self._callbacks[subscription]
-            self.node.destroy_subscription(subscription)
-        self.wake()
-
-    def wake(self) -> None:
-        self._changed.trigger()
+        del self._callbacks[subscription]
+        self.node.destroy_subscription(subscription)
 
     def spin_once(self, timeout_s: float | None = None) -> None:
         """Waits for a message, and takes one from each subscription that has any."""
-        with ExitStack() as in_use:  # what another thread destroys meanwhile lasts until the end
-            with self.turn:
-                subscriptions = tuple(self._callbacks)
-                for subscription in subscriptions:
-                    in_use.enter_context(subscription.handle)
-            in_use.enter_context(self._changed.handle)
-            for subscription in self._wait(subscriptions, timeout_s):
-                with self.turn:
-                    callback = self._callbacks.get(subscription)
-                    if callback and (taken := subscription.handle.take_message(subscription.msg_type, False)):
-                        callback(*taken)
+        with self.turn(wake=False):
+            for subscription in self._wait(tuple(self._callbacks), timeout_s):
+                callback = self._callbacks.get(subscription)  # an earlier callback may have ended it
+                if callback and (taken := subscription.handle.take_message(subscription.msg_type, False)):
+                    callback(*taken)
 
     def _wait(self, subscriptions: tuple[Subscription, ...], timeout_s: float | None) -> list[Subscription]:
         context = self.node.context.handle
@@ -72,7 +74,7 @@ class Listener:
         wait_set.clear_entities()
         for subscription in subscriptions:
             wait_set.add_subscription(subscription.handle)
-        wait_set.add_guard_condition(self._changed.handle)
+        wait_set.add_guard_condition(self._waking.handle)
         wait_set.wait(-1 if timeout_s is None else round(timeout_s * 1e9))
         ready = wait_set.get_ready_entities("subscription")
         return [subscription for subscription in subscriptions if subscription.handle.pointer in ready]
