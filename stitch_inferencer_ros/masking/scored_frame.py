@@ -16,7 +16,6 @@ _TISSUE_COLOUR = -0.85 * _COLOUR_WEIGHT * _SURE
 _MISMATCH = 0.3  # of the mean grey level, in any channel
 _MISMATCH_RANGE = (8, 28)  # in grey levels: above noise, and below a tool's contrast
 _MAX_MISMATCHED_SHARE, _MAX_MISMATCHED_SHARE_WITH_TOOLS = 0.02, 0.08
-_GLARE, _HALO_PX = 200, 2  # in the blue channel, of which tissue has little
 _NEAR_PX, _PATCH_RADIUS_PX = 4, 2
 _PATCH_PIXELS = 16  # in the cores of solid patches, for each step of the misfit
 
@@ -70,11 +69,9 @@ class ScoredFrame:
 
 
 def _mismatched(image: Image, expected: Image) -> Mask:
-    """Glare comes and goes by itself. So do glints, which are a pixel or two across, and which the blur forgives."""
+    """The blur forgives glints, which flicker in every frame and are a pixel or two across."""
     tolerance = np.clip(_MISMATCH * cv2.mean(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))[0], *_MISMATCH_RANGE)
-    blurred = _blurred(image), _blurred(expected)
-    glare = dilated(~at_most(cv2.extractChannel(cv2.max(*blurred), 2), _GLARE), _HALO_PX)
-    return ~(at_most(difference(*blurred), int(tolerance)) | glare)
+    return ~at_most(difference(_blurred(image), _blurred(expected)), int(tolerance))
 
 
 def _blurred(image: Array) -> Array:

@@ -109,14 +109,6 @@ def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
     assert network.calls == 2
 
 
-def test_glare_that_comes_and_goes_does_not_wake_the_network():
-    network = FindsBlue()
-    model = PropagatedModel(network, max_interval=6)
-    for index in range(6):
-        model.labels(cv2.circle(TISSUE.copy(), (60 + 40 * index, 80), 14, (255, 250, 250), cv2.FILLED), NO_BORDER)
-    assert network.calls == 1
-
-
 @pytest.mark.parametrize("second_at", range(2, 7))
 def test_a_small_tip_soon_after_another_reaches_the_network_within_two_frames(second_at):
     network, image = FindsBlue(), TISSUE.copy()
