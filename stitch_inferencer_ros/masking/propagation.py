@@ -39,8 +39,8 @@ class _Trail(NamedTuple):
 
     @property
     def follows_a_change(self) -> bool:
-        """Closely. A restless scene would otherwise send every frame to the network."""
-        return self.age <= self.lag == _URGENT_LAG
+        """By one frame. A restless scene would otherwise send every frame to the network."""
+        return self.age < self.lag == _URGENT_LAG
 
     def extended(self, step: Points) -> "_Trail":
         return self._replace(sources=sampled(self.sources, step, borderMode=cv2.BORDER_REPLICATE), age=self.age + 1)

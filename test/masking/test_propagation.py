@@ -110,10 +110,10 @@ def test_a_frame_that_flow_cannot_explain_goes_to_the_network(first, second):
 
 
 @pytest.mark.parametrize("second_at", range(2, 7))
-def test_a_small_tip_soon_after_another_reaches_the_network_within_two_frames(second_at):
+def test_a_small_tip_soon_after_another_reaches_the_network_at_most_a_frame_late(second_at):
     network, image = FindsBlue(), TISSUE.copy()
     model = PropagatedModel(network, max_interval=20)
-    for index in range(max(second_at, 4) + 1):
+    for index in range(max(second_at, 3) + 1):
         if index in (1, second_at):
             image[120:132, 40 * index : 40 * index + 12] = 40, 60, 200
         model.labels(image, NO_BORDER)
